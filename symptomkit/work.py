@@ -1,0 +1,62 @@
+"""Independent jobs on joblib, with progress and cancellation for whoever is watching."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import Context, ContextVar
+from typing import TypeVar
+
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+Watcher = Callable[[str, int, int], None]
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_inside_job: ContextVar[bool] = ContextVar("inside_job", default=False)
+
+
+class Cancelled(Exception):
+    """Raised by a watcher to stop the work that it watches."""
+
+
+@contextmanager
+def watch(watcher: Watcher) -> Iterator[None]:
+    """Call `watcher(label, done, total)` as this thread's work goes on. It may raise Cancelled."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def progress(label: str, done: int, total: int) -> None:
+    if watcher := _watcher.get():
+        watcher(label, done, total)
+
+
+def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], label: str) -> list[Result]:
+    """`function` of each job, in order: on every core's thread, unless `joblib.parallel_config` differs.
+
+    A job carries its own seed, so the results do not depend on where it runs. Jobs within a job run in turn.
+    """
+    jobs = list(jobs)
+    progress(label, 0, len(jobs))
+    outcomes: Iterable[Result]
+    if len(jobs) < 2 or _inside_job.get():
+        outcomes = map(function, jobs)
+    else:
+        _, n_jobs = get_active_backend()
+        parallel = Parallel(n_jobs=n_jobs or -1, prefer="threads", return_as="generator")
+        outcomes = parallel(delayed(_run_job)(function, job) for job in jobs)
+    results = []
+    for outcome in outcomes:
+        results.append(outcome)
+        progress(label, len(results), len(jobs))
+    return results
+
+
+def _run_job(function: Callable[[Job], Result], job: Job) -> Result:
+    context = Context()
+    context.run(_inside_job.set, True)
+    return context.run(function, job)
