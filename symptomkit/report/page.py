@@ -1,0 +1,64 @@
+"""A notebook that no one is watching: each section is computed in its turn and shown once."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from symptomkit.report.analysis import Analysis
+from symptomkit.report.blocks import Block, PatientTable, Section
+from symptomkit.work import watch
+
+SectionFunction = Callable[..., Block]
+# Set by `symptomkit report` in its kernel's environment: the folder for the per-patient results.
+FOLDER_VARIABLE = "SYMPTOMKIT_REPORT_FOLDER"
+
+
+class Page:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self._last_told = 0.0
+
+    def show(self, section: SectionFunction) -> Block | None:
+        folder = os.environ.get(FOLDER_VARIABLE)
+        if not folder:
+            return section(self.analysis)
+        with watch(self._tell):
+            block = section(self.analysis)
+        self._write_patients(block, Path(folder))
+        return block
+
+    def _tell(self, label: str, done: int, total: int) -> None:
+        """Progress reaches the command as lines of the kernel's output."""
+        if time.monotonic() - self._last_told > 0.2:
+            self._last_told = time.monotonic()
+            print(json.dumps([label, done, total]), flush=True)
+
+    def _write_patients(self, block: Block, folder: Path) -> None:
+        if isinstance(block, Section):
+            for inner in block.blocks:
+                self._write_patients(inner, folder)
+        elif isinstance(block, PatientTable):
+            table = block.frame.reset_index(allow_duplicates=True)
+            aliases = self.analysis.aliases.reindex(block.frame.index.get_level_values(0))
+            table.insert(1, "in_report", aliases.to_numpy(), allow_duplicates=True)
+            write_csv(table, folder / f"{block.name}.csv")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """A CSV that Excel opens with its accents right, and in which no text is taken for a formula."""
+    safe = table.copy()
+    for i, (_, column) in enumerate(table.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            safe.isetitem(i, _no_formulas(column))
+    header = _no_formulas(table.columns.to_series()).tolist()
+    safe.to_csv(path, index=False, header=header, encoding="utf-8-sig", float_format="%.10g")
+
+
+def _no_formulas(values: pd.Series) -> pd.Series:
+    text = values.astype("str")
+    formula = text.str.match(r"\s*[=+\-@]") & ~text.str.fullmatch(r"[+-]?\d+(\.\d+)?")
+    return text.mask(formula, "'" + text)
