@@ -1,0 +1,63 @@
+"""The keywords of the consistency model, which are also the study file's [consistency] section."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, StrictBool, model_validator
+
+from symptomkit.errors import InputError
+from symptomkit.options import Options
+
+Threshold = Literal["product", "sum", "sum_product"]
+Episodes = Annotated[int, Field(ge=2)]
+
+
+class Gamma(Options):
+    """A Gamma prior, with mean shape / rate."""
+
+    shape: PositiveFloat
+    rate: PositiveFloat
+
+    def __str__(self) -> str:
+        return f"Gamma(shape {self.shape:g}, rate {self.rate:g})"
+
+
+class Priors(Options):
+    """The priors of Zulkafli et al. (2016), unless set otherwise."""
+
+    propensity: Gamma = Field(default_factory=lambda: Gamma(shape=1, rate=0.1))
+    intensity: Gamma = Field(default_factory=lambda: Gamma(shape=1, rate=0.1))
+    precision: Gamma = Field(default_factory=lambda: Gamma(shape=1, rate=0.1))
+    group_propensity: Gamma = Field(default_factory=lambda: Gamma(shape=1, rate=1))
+    theta: PositiveFloat | Gamma = 1.0  # a number fixes it
+    coefficient_variance: PositiveFloat = 1e4
+    inverse_lambda: Gamma = Field(default_factory=lambda: Gamma(shape=0.001, rate=0.001))
+
+
+class ConsistencyOptions(Options):
+    """For `threshold` and `grouped`, a list is compared and a single value is fixed."""
+
+    threshold: Threshold | tuple[Threshold, ...] = "product"
+    grouped: StrictBool | tuple[StrictBool, ...] = False
+    episodes: Literal["common", "all"] | Episodes = "common"
+    min_episodes: Episodes = 19
+    min_gap_hours: Annotated[float, Field(ge=0)] = 24.0
+    time_unit: Literal["minutes", "hours", "days"] | None = None  # for a time column of plain numbers
+    priors: Priors = Field(default_factory=Priors)
+    covariates: tuple[str, ...] = ()
+    reference: dict[str, str] = {}
+    adjust: bool = True
+    stepwise: bool = True
+    sensitivity: bool = False
+
+    @model_validator(mode="after")
+    def _name_empty_lists(self) -> Self:
+        if not self.models:
+            raise InputError("threshold and grouped each need at least one value.")
+        return self
+
+    @property
+    def models(self) -> list[tuple[Threshold, bool]]:
+        """Each threshold and grouping that is asked for."""
+        thresholds = self.threshold if isinstance(self.threshold, tuple) else (self.threshold,)
+        groupings = self.grouped if isinstance(self.grouped, tuple) else (self.grouped,)
+        return list(dict.fromkeys((form, grouped) for form in thresholds for grouped in groupings))
