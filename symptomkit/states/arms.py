@@ -1,0 +1,184 @@
+"""The investigator's question: does treatment keep patients alive and in the low-symptom state?"""
+
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from symptomkit.data import Panel, Terms
+from symptomkit.errors import InputError
+from symptomkit.states.chain import Population
+from symptomkit.states.compare import Comparison, compare_states
+from symptomkit.states.covariates import arm_contrasts, arm_names, complete_patients
+from symptomkit.states.engine.arrays import Array
+from symptomkit.states.estimates import DEAD, Estimand, visits
+from symptomkit.states.fit import fit_states
+from symptomkit.states.options import ModelOptions, StatesOptions
+from symptomkit.states.result import StatesFit
+from symptomkit.states.uncertainty import Quantity, Scale, p_values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArmComparison:
+    """Each table has estimate, se, lower and upper; the differences, from the control, have p as well."""
+
+    fit: (
+        StatesFit  # treatment moves patients between states; there is no intercept and no effect on the items
+    )
+    shared_start: bool  # else each arm's own start was estimated, and all were projected from their average
+    time_unit: str
+    duration: float
+    low: pd.DataFrame  # by arm and visit: the probability of being alive and in the first state
+    low_difference: pd.DataFrame  # by contrast and visit
+    time_low: pd.DataFrame  # by arm: the expected time there
+    time_low_difference: pd.DataFrame  # by contrast
+    burden: pd.DataFrame  # by arm and visit: the expected sum score among the living
+    burden_difference: pd.DataFrame  # by contrast, averaged over the visits after baseline
+    prevalence: pd.DataFrame  # by arm, visit and state
+    transition: pd.DataFrame  # by arm, from and to
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        low = f'alive and in "{self.fit.names[0]}", of {self.duration:g} ({self.time_unit})'
+        return {
+            f"Expected time {low}": self.time_low.round(3),
+            "Difference in that time": self.time_low_difference.round(3),
+            "Difference in expected sum score among the living": self.burden_difference.round(3),
+        }
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{title}\n{table.to_string()}" for title, table in self._tables().items())
+
+    def _repr_html_(self) -> str:
+        body = "".join(
+            f"<h4>{escape(title)}</h4>{table.to_html()}" for title, table in self._tables().items()
+        )
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def compare_arms(
+    panel: Panel, *, seed: int = 0, comparison: Comparison | None = None, **keys: Any
+) -> ArmComparison:
+    """The keywords are those of [states]; `treatment` is required.
+
+    The states are chosen by BIC among models with no intercept and no covariate on the items, before the arms
+    are looked at. A `comparison` of the same panel lends its options, and its fits where they serve.
+    """
+    options = comparison.options if comparison else StatesOptions.of(keys)
+    if not (treatment := options.treatment) or len(panel.visits) < 2:
+        raise InputError("Comparing arms needs a `treatment` and at least two visits.")
+    named = options.model(n_states=2)
+    panel = complete_patients(panel, named)
+    arms = arm_names(panel, named)
+    chosen = _states_without_arms(panel, options, comparison, seed)
+    shared_start = options.treatment_model != "change"
+    fit = fit_states(
+        panel,
+        seed=seed,
+        **chosen.model_dump()
+        | {
+            "initial_covariates": (*chosen.initial_covariates, *[treatment] * (not shared_start)),
+            "transition_covariates": (treatment, *options.transition_covariates),
+            "reference": options.reference | {treatment: arms[0]},
+            "bootstrap": options.bootstrap,
+        },
+    )
+    return _project_arms(fit, treatment, arms, arm_contrasts(named, arms), shared_start)
+
+
+def _states_without_arms(
+    panel: Panel, options: StatesOptions, comparison: Comparison | None, seed: int
+) -> ModelOptions:
+    def without_arm(terms: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(term for term in terms if options.treatment not in Terms.variables([term]))
+
+    keys = options.model_dump() | {
+        "treatment": None,
+        "control": None,
+        "covariates": (),
+        "names": (),
+        "bootstrap": 0,
+        "random_effect": "none",
+        "n_states": [n for n in options.n_states if n > 1] or [2],
+        "initial_covariates": without_arm(options.initial_covariates),
+        "transition_covariates": without_arm(options.transition_covariates),
+    }
+    if comparison and not options.covariates:
+        fits = [
+            f
+            for f in comparison.fits
+            if f.options.random_effect == "none" and not f.options.treatment and f.n_states > 1
+        ]
+        if fits:
+            best = min(fits, key=lambda fit: fit.bic)
+            keys |= {"n_states": best.n_states, "family": best.options.family}
+    return compare_states(panel, seed=seed, **keys).best.options
+
+
+def _project_arms(
+    fit: StatesFit, treatment: str, arms: tuple[str, ...], contrasts: list[str], shared_start: bool
+) -> ArmComparison:
+    """Everyone is sent through each arm's transitions in turn, so the arms are compared on the same patients."""
+    model, panel, times = fit.model, fit.panel, fit.coding.times
+    populations = []
+    for arm in arms:
+        assigned = fit.coding.encode(
+            replace(panel, covariates=panel.covariates.assign(**{treatment: arm})), fit.options
+        )
+        populations.append(
+            Population.of(replace(assigned, initial=fit.problem.data.initial), fit.population.gap)
+        )
+    projected: dict[bytes, Array] = {}
+
+    def prevalence(point: Array) -> Array:
+        """(arms, T, S + 1). Every table below differences it at the same points."""
+        if (key := point[model.size - n_chain :].tobytes()) not in projected:
+            projected[key] = np.array([population.project(model, point)[0] for population in populations])
+        return projected[key]
+
+    n_chain = model.size - model.parts(np.arange(model.size)).initial[0, 0]
+
+    def low(point: Array) -> Array:
+        return prevalence(point)[..., 0]
+
+    def time_low(point: Array) -> Array:
+        return np.trapezoid(low(point), times, axis=1)
+
+    def burden(point: Array) -> Array:
+        living = prevalence(point)[..., :-1]
+        return living @ (model.profiles(point) @ model.cell_code) / living.sum(axis=2)
+
+    def table(quantity: Quantity, axes: list[pd.Index], scale: Scale) -> pd.DataFrame:
+        return fit.uncertainty.table(quantity, Estimand(quantity, axes, scale, slice(None)).index, scale)
+
+    def difference(quantity: Quantity, *axes: pd.Index) -> pd.DataFrame:
+        found = table(
+            lambda x: quantity(x)[1:] - quantity(x)[0],
+            [pd.Index(contrasts, name="contrast"), *axes],
+            "difference",
+        )
+        return found.assign(p=p_values(found))
+
+    by_arm, duration = pd.Index(arms, name="arm"), float(times[-1])
+    states = pd.Index([*fit.names, *[DEAD] * fit.has_deaths], name="state")
+    return ArmComparison(
+        fit,
+        shared_start,
+        fit.coding.time_unit,
+        duration,
+        table(low, [by_arm, visits(fit)], "probability"),
+        difference(lambda x: low(x)[:, 1:], visits(fit)[1:]),
+        table(lambda x: time_low(x) / duration, [by_arm], "probability") * duration,
+        difference(time_low),
+        table(burden, [by_arm, visits(fit)], "positive"),
+        difference(lambda x: burden(x)[:, 1:].mean(axis=1)),
+        table(lambda x: prevalence(x)[..., : len(states)], [by_arm, visits(fit), states], "probability"),
+        table(
+            lambda x: np.array(
+                [population.transition_matrix(model, x)[:, : len(states)] for population in populations]
+            ),
+            [by_arm, pd.Index(fit.names, name="from"), states.rename("to")],
+            "probability",
+        ),
+    )

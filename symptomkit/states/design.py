@@ -1,0 +1,39 @@
+"""Covariates as the engine takes them: standardised, with aliased columns set aside."""
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from symptomkit.data.terms import Terms, aliased
+from symptomkit.states.engine.arrays import Array
+
+
+class Design(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    terms: Terms
+    columns: tuple[str, ...]
+    centre: tuple[float, ...]
+    scale: tuple[float, ...]
+    aliased: tuple[str, ...]
+
+    @classmethod
+    def learn(cls, terms: Terms, matrix: pd.DataFrame) -> "Design":
+        """From the rows that the likelihood uses. Of aliased columns, the earliest is kept."""
+        dropped = aliased(matrix) if matrix.size else list(matrix.columns)
+        kept = matrix.drop(columns=dropped)
+        return cls(
+            terms=terms,
+            columns=tuple(kept.columns),
+            centre=tuple(kept.mean()),
+            scale=tuple(kept.std(ddof=0)),
+            aliased=tuple(dropped),
+        )
+
+    def standardise(self, matrix: pd.DataFrame) -> Array:
+        return (matrix[list(self.columns)].to_numpy(float) - self.centre) / self.scale
+
+    def on_user_scale(self, coefficients: Array) -> Array:
+        """Coefficients (..., 1 + columns), the intercept first, for the columns as the user gave them."""
+        slopes = coefficients[..., 1:] / self.scale
+        return np.concatenate([(coefficients[..., 0] - slopes @ self.centre)[..., None], slopes], axis=-1)

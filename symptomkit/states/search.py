@@ -1,0 +1,192 @@
+"""Finding the best optimum: many pruned climbs on a coarse grid, then the best few to full precision."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from symptomkit.states import starts
+from symptomkit.states.engine.arrays import Array
+from symptomkit.states.engine.em import Stop
+from symptomkit.states.model import Model
+from symptomkit.states.problem import Problem
+from symptomkit.work import run_jobs
+
+SAME_OPTIMUM = 0.05  # in log-likelihood
+GRID_TOLERANCE = 0.003
+_SAMPLE_ROWS, _SAMPLE_PATIENTS = (
+    8_000,
+    40,
+)  # larger studies are searched on a sample, and finished on everyone
+_SEARCH_RIDGE = 1e-5
+_SEARCH = Stop(1e-3, 400, patience=40.0)
+_FINISH = Stop(1e-9, 3000)
+_REPEATS = 4
+_MOST_FINALISTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    model: Model  # on the confirmed grid
+    point: Array
+    loglik: float
+    converged: bool
+    grid_error: float = 0.0
+    n_starts: int = 0
+    n_reached: int = 0  # independent random starts that found it
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """What the climbs on one model have found so far."""
+
+    problem: Problem
+    rough: Problem  # on the coarse grid, and perhaps a sample of the patients
+    seed: int
+    points: Array  # the best distinct optima of `rough`, best first
+    logliks: Array
+    random_logliks: Array
+    n_rounds: int = 0
+
+    @classmethod
+    def begin(cls, problem: Problem, seed: int) -> "Search":
+        model, data, rough = problem.model, problem.data, problem
+        n_sampled = max(int(_SAMPLE_ROWS / data.length.mean()), _SAMPLE_PATIENTS)
+        if len(data) > 1.5 * n_sampled:
+            rough = Problem.of(
+                model, data.take(np.random.default_rng(seed).permutation(len(data))[:n_sampled])
+            )
+        if model.random_effect == "normal":
+            rough = rough.with_model(model.with_nodes(_coarse_grid(rough)))
+        return cls(problem, rough, seed, np.zeros((0, model.size)), np.zeros(0), np.zeros(0))
+
+    @property
+    def best(self) -> float:
+        return self.logliks.max(initial=-np.inf)
+
+    @property
+    def n_reached(self) -> int:
+        return int((self.random_logliks > self.best - SAME_OPTIMUM).sum())
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.n_rounds, self.problem.model.size])
+
+    def tried(self, points: Array, independent: bool = False) -> "Search":
+        """After climbing from each of `points`."""
+        batches = np.array_split(points, min(-(-len(points) // 4), 8))
+        climb = partial(_climb_batch, self.rough, _SEARCH._replace(best=self.best))
+        climbed, logliks = map(np.concatenate, zip(*run_jobs(climb, batches, "Starts"), strict=True))
+        random_logliks = np.append(self.random_logliks, logliks if independent else [])
+        climbed, logliks = np.vstack([self.points, climbed]), np.append(self.logliks, logliks)
+        order = np.argsort(-logliks, kind="stable")
+        order = order[np.isfinite(logliks[order])]
+        kept = order[np.diff(logliks[order], prepend=np.inf) < -SAME_OPTIMUM / 10][:_MOST_FINALISTS]
+        return replace(
+            self,
+            points=climbed[kept],
+            logliks=logliks[kept],
+            random_logliks=random_logliks,
+            n_rounds=self.n_rounds + 1,
+        )
+
+    def with_random_starts(self, n_starts: int) -> "Search":
+        return self.tried(starts.random_starts(self.rough.model, self.rough.data, n_starts, self.rng()), True)
+
+    def explored(self, n_starts: int | None) -> "Search":
+        """After `n_starts` random starts or, for None, as many as it takes to repeat the best value."""
+        model = self.problem.model
+        n_classes = model.n_states + max(model.sizes.masses - 1, 0)
+        fewest = n_starts or (2 if n_classes == 1 else 4 * n_classes * (n_classes - 1))
+        most = n_starts or 4 * fewest
+        search = self.with_random_starts(min(fewest, 8))  # to give the pruning a value to beat
+        if not len(search.points):
+            raise FloatingPointError("no start gave a finite likelihood")
+        while (done := len(search.random_logliks)) < most:
+            if done >= fewest and search.n_reached >= min(_REPEATS, fewest):
+                break
+            search = search.with_random_starts(fewest - done if done < fewest else fewest // 2)
+        return search
+
+    def rearranged(self) -> "Search":
+        """After splitting one state of the best optimum and dropping another, for as long as that helps."""
+        search, model, before = self, self.rough.model, -np.inf
+        while model.n_states > 2 and search.best > before + SAME_OPTIMUM:
+            before, n_starts = search.best, model.n_states * (model.n_states - 1)
+            search = search.tried(starts.rearranged(model, search.points[0], model, n_starts, search.rng()))
+        return search
+
+    def completed(self, n_starts: int | None) -> "Search":
+        return self.explored(n_starts) if n_starts else self.explored(None).rearranged()
+
+    def seeded(self, others: list["Search"]) -> "Search":
+        """After starting from the optima of other models with as many states, or one fewer."""
+        model, points = self.rough.model, []
+        for other in others:
+            source, point = other.rough.model, other.points[0]
+            if source.n_states < model.n_states:
+                points += [*starts.rearranged(source, point, model, 3 * source.n_states, self.rng())]
+            else:
+                points.append(starts.soften(model, starts.convert(source, point, model)))
+        return self.tried(np.array(points)) if points else self
+
+    def finished(self) -> Optimum:
+        # The coarse grid can misorder close optima a little, and a sample by more.
+        sampled = len(self.rough.data) < len(self.problem.data)
+        margin = 10.0 if sampled else 0.5 if self.rough.model.random_effect == "normal" else SAME_OPTIMUM
+        finalists = self.points[self.logliks > self.best - margin]
+        optimum = finish(self.problem.with_model(self.rough.model), finalists)
+        return replace(optimum, n_starts=len(self.random_logliks), n_reached=self.n_reached)
+
+
+def find_optimum(problem: Problem, n_starts: int | None, seed: int, guesses: Array | None = None) -> Optimum:
+    search = Search.begin(problem, seed)
+    if guesses is not None:
+        search = search.tried(guesses)
+    return search.completed(n_starts).finished()
+
+
+def finish(problem: Problem, points: Array) -> Optimum:
+    """The best of the climbs from `points`, to full precision on a confirmed grid, with its states in order."""
+    problem, _ = problem.on_grid_for(points[0], GRID_TOLERANCE)
+    points = points.copy()
+    if len(points) > 1:
+        points = points[[problem.climb(points, _SEARCH, _SEARCH_RIDGE)[:, 0].argmax()]]
+    while True:
+        loglik, _, converged = problem.climb(points, _FINISH)[0]
+        confirmed, error = problem.on_grid_for(points[0], GRID_TOLERANCE)
+        if confirmed.model.n_nodes == problem.model.n_nodes:
+            return Optimum(problem.model, in_order(problem.model, points[0]), loglik, bool(converged), error)
+        problem = confirmed
+
+
+def in_order(model: Model, point: Array) -> Array:
+    """The same distribution, with the intercept centred and the states by rising burden."""
+    point = point.copy()
+    parts = model.parts(point)
+    if model.random_effect == "discrete":
+        values, weights = model.intercepts(point)
+        mean, order = weights @ values, np.argsort(values)
+        parts.levels[:] += mean * model.cell_score
+        parts.death[:] += mean * parts.loading.sum()
+        parts.locations[:], parts.masses[:] = values[order] - mean, parts.masses[order]
+    else:
+        parts.locations[:] = abs(parts.locations)
+    burden = model.profiles(point) @ model.cell_code
+    return starts.convert(model, point, model, np.argsort(burden, kind="stable"))
+
+
+def _climb_batch(problem: Problem, stop: Stop, points: Array) -> tuple[Array, Array]:
+    points = points.copy()
+    return points, problem.climb(points, stop, _SEARCH_RIDGE)[:, 0]
+
+
+def _coarse_grid(problem: Problem) -> int:
+    """Nodes enough to tell optima apart, judged on one state, where the intercept's variance is largest."""
+    single = problem.with_model(replace(problem.model, n_states=1, n_nodes=16))
+    point = starts.random_starts(single.model, problem.data, 1, np.random.default_rng(0))
+    while True:
+        single.climb(point, _SEARCH, _SEARCH_RIDGE)
+        confirmed, _ = single.on_grid_for(point[0], 0.01 * np.sqrt(len(problem.data)))
+        if confirmed.model.n_nodes == single.model.n_nodes:
+            return single.model.n_nodes
+        single = confirmed

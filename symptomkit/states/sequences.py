@@ -1,0 +1,39 @@
+"""Patients' visits as plain arrays: N patients, T visits, J items."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from symptomkit.states.engine.arrays import Array
+
+UNKNOWN, SURVIVED, DIED = -1, 0, 1
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Covariates are standardised. The chain's are filled in to the last visit, for projections."""
+
+    codes: Array  # (N, T, J), -1 where missing
+    length: Array  # (N,) visits up to the last that the patient answered, or is known to have been alive for
+    shift: Array  # (N, T, item terms), zero where nothing was answered
+    initial: Array  # (N, initial terms)
+    transition: Array  # (N, T, transition terms) of the step into each visit
+    gap: Array  # (N, T) length of that step, in typical gaps; 1 unless time is continuous
+    fate: Array  # (N, T) in the interval after each visit
+    death: Array  # (N, T, death terms) of that interval
+    death_offset: Array  # (N, T)
+    arm: Array  # (N,) 0 for the control, and where there are no arms
+
+    def __len__(self) -> int:
+        return len(self.length)
+
+    def take(self, patients: Array) -> "Sequences":
+        return Sequences(*(getattr(self, field.name)[patients] for field in fields(self)))
+
+    @property
+    def answered(self) -> Array:
+        return (self.codes >= 0).any(axis=2)
+
+    @property
+    def in_chain(self) -> Array:
+        return np.arange(self.codes.shape[1]) < self.length[:, None]

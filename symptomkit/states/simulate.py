@@ -1,0 +1,213 @@
+"""Simulated studies: from typed-in probabilities, or from a fit."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+from scipy.special import expit, logit
+
+from symptomkit.errors import InputError
+from symptomkit.options import Options
+from symptomkit.states import chain
+from symptomkit.states.covariates import COMMON_CHANGE, arm_contrasts
+from symptomkit.states.engine.arrays import Array
+from symptomkit.states.model import Model, softmax
+from symptomkit.states.packing import distinct_steps
+from symptomkit.states.sequences import DIED, SURVIVED, UNKNOWN, Sequences
+
+if TYPE_CHECKING:
+    from symptomkit.states.result import StatesFit
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+Row = tuple[Probability, ...]
+Matrix = tuple[Row, ...]
+
+
+class Scenario(Options):
+    """A trial's true model. Effects are in logits, and probabilities are for a patient with an intercept of 0."""
+
+    initial: Row
+    transition: Matrix
+    profiles: dict[str, Row | Matrix]  # item = by state, the probability that it is present, or of each level
+    domains: dict[str, tuple[str, ...]] = {}
+    variance: float = Field(0.0, ge=0)
+    arm_effects: dict[str, float] = {"control": 0.0}  # after baseline; the first arm is the control
+    arm_baselines: dict[str, float] = {}
+    arm_transitions: dict[str, Matrix] = {}
+    common_change: float = 0.0
+    death: Row = ()  # by state, before the next visit
+    death_loading: float = 0.0
+    n_visits: int = Field(5, ge=1, le=1000)
+    dropout: Probability = 0.0  # at each visit after the first
+    item_missing: Probability = 0.0
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        n_states = len(self.initial)
+        matrices = {
+            "transition": self.transition,
+            **{f"the transition of {a}": m for a, m in self.arm_transitions.items()},
+        }
+        by_state = matrices | self.profiles | ({"death": self.death} if self.death else {})
+        by_state |= {
+            f"row {r + 1} of {name}": row for name, rows in matrices.items() for r, row in enumerate(rows)
+        }
+        for name, values in by_state.items():
+            if len(values) != n_states:
+                raise InputError(
+                    f"There are {n_states} initial probabilities, but {name} has {len(values)} entries."
+                )
+        choices = {"initial": (self.initial,), **matrices, **self.profiles}
+        for name, rows in choices.items():
+            if any(isinstance(row, tuple) and abs(sum(row) - 1) > 0.02 for row in rows):
+                raise InputError(f"The probabilities in each row of {name} must add up to 1.")
+        return self
+
+    @classmethod
+    def from_fit(cls, fit: "StatesFit", **changes: Any) -> Self:
+        """The fit at average covariates, with a normal intercept of its variance."""
+        model, coding, parts = fit.model, fit.coding, fit.model.parts(fit.point)
+        design = coding.designs["items"]
+        slopes = dict(zip(design.columns, parts.effects / design.scale, strict=True))
+        contrasts = arm_contrasts(fit.options, coding.arms) if coding.arms else []
+        of_arms = [COMMON_CHANGE, *contrasts, *(f"{name}, at baseline" for name in contrasts)]
+        baseline = -sum(
+            slopes[term] * centre
+            for term, centre in zip(design.columns, design.centre, strict=True)
+            if term in of_arms
+        )
+        cells = model.level_probabilities(fit.point, float(baseline))
+        profiles = {}
+        for j, (item, labels) in enumerate(coding.levels.items()):
+            levels = np.zeros((model.n_states, len(labels)))
+            levels[:, model.item_codes[j]] = cells[:, model.cell_item == j]
+            profiles[item] = levels.tolist()
+        moves = (
+            fit.transition.to_numpy()[:, : model.n_states]
+            if model.transition_terms
+            else np.eye(model.n_states)
+        )
+        effects = [0.0, *(slopes.get(name, 0.0) for name in contrasts)]
+        keys = {
+            "initial": fit.initial.clip(0, 1).tolist(),
+            "transition": (moves / moves.sum(axis=1, keepdims=True)).tolist(),
+            "profiles": profiles,
+            "domains": coding.domains,
+            "variance": fit.variance,
+            "arm_effects": dict(zip(coding.arms or ["control"], effects, strict=True)),
+            "common_change": slopes.get(COMMON_CHANGE, 0.0),
+            "death": expit(parts.death).tolist(),
+            "death_loading": parts.loading.sum(),
+            "n_visits": len(coding.visits),
+        }
+        return cls.of(keys | changes)
+
+    @property
+    def data_keys(self) -> dict[str, Any]:
+        """The keywords of `Panel.from_frame` for a simulated table."""
+        keys = {"patient": "patient", "visit": "visit", "items": self.domains or list(self.profiles)}
+        return keys | ({"died_after": "died_after"} if self.death else {})
+
+
+def simulate_trial(scenario: Scenario, n_patients: int, seed: Any = 0) -> pd.DataFrame:
+    """A row for each attended visit, with the true `state` beside the answers. Arms are of equal size."""
+    rng, n_visits, arms = np.random.default_rng(seed), scenario.n_visits, list(scenario.arm_effects)
+    arm = np.arange(n_patients) % len(arms)
+    intercept = rng.normal(0, np.sqrt(scenario.variance), n_patients)
+    matrices = np.array([scenario.arm_transitions.get(name, scenario.transition) for name in arms])
+    states = _draw_paths(
+        np.tile(scenario.initial, (n_patients, 1)), matrices, np.repeat(arm[:, None], n_visits, 1), rng
+    )
+
+    after = np.arange(n_visits) > 0
+    baselines = np.array([scenario.arm_baselines.get(name, 0.0) for name in arms])
+    changes = scenario.common_change + np.array(list(scenario.arm_effects.values()))
+    shift = (intercept + baselines[arm])[:, None] + changes[arm, None] * after
+    attends = np.logical_and.accumulate((rng.random(states.shape) >= scenario.dropout) | ~after, axis=1)
+    table = {
+        "patient": np.arange(n_patients)[:, None] + 1,
+        "visit": np.arange(n_visits) + 1,
+        "arm": np.array(arms)[arm, None],
+    }
+    if scenario.death:
+        risk = expit(logit(scenario.death)[states] + scenario.death_loading * intercept[:, None])
+        last_alive = _draw_deaths(risk, rng)
+        attends &= np.arange(n_visits) <= last_alive[:, None]
+        recorded = (attends.sum(axis=1) == last_alive + 1) & (last_alive < n_visits - 1)
+        # Whoever would have withdrawn by the next visit is lost first, so that withdrawal says nothing of death.
+        recorded &= rng.random(n_patients) >= scenario.dropout
+        table["died_after"] = np.where(recorded, last_alive + 1, np.nan)[:, None]
+    frame = pd.DataFrame(
+        {name: np.broadcast_to(values, states.shape)[attends] for name, values in table.items()}
+    )
+    frame["state"] = states[attends] + 1
+    for item, rows in scenario.profiles.items():
+        levels = np.array([row if isinstance(row, tuple) else (1 - row, row) for row in rows])
+        codes = _draw_levels(
+            np.log(levels + 1e-300), np.arange(levels.shape[1]), states[attends], shift[attends], rng
+        )
+        frame[item] = pd.arrays.IntegerArray(
+            codes.astype(np.int8), rng.random(len(codes)) < scenario.item_missing
+        )
+    return frame
+
+
+def redraw(model: Model, point: Array, data: Sequences, rng: np.random.Generator) -> Sequences:
+    """New answers and deaths for the same patients, who miss the same visits and items."""
+    parts, (values, weights) = model.parts(point), model.intercepts(point)
+    n_patients, n_visits = data.fate.shape
+    intercept = values[_draw(np.tile(weights, (n_patients, 1)), rng)]
+    steps, step = distinct_steps(data.transition.reshape(data.fate.size, -1), data.gap.ravel())
+    initial, matrices = (
+        chain.initial_probabilities(model, point, data.initial),
+        chain.step_matrices(model, point, steps),
+    )
+    states = _draw_paths(initial, matrices, step.reshape(data.fate.shape), rng)
+
+    asked, length, fate = data.codes >= 0, data.length, data.fate
+    if model.death_terms is not None:
+        visit, died = np.arange(n_visits), (data.fate == DIED).any(axis=1)
+        asked = asked | (died[:, None] & ~data.in_chain)[..., None]  # the dead would have stayed in the study
+        followed = np.where(died, n_visits, data.length)
+        logits = (
+            data.death @ parts.death_effects + data.death_offset + parts.loading.sum() * intercept[:, None]
+        )
+        length = np.minimum(_draw_deaths(expit(parts.death[states] + logits), rng) + 1, followed)
+        fate = np.where(visit < length[:, None] - 1, SURVIVED, UNKNOWN).astype(np.int8)
+        fate[(visit == length[:, None] - 1) & (length < followed)[:, None]] = DIED
+        asked &= (visit < length[:, None])[..., None]
+    shift, logits = data.shift @ parts.effects + intercept[:, None], model.logits(point)
+    codes = np.full(asked.shape, -1, np.int8)
+    for j, item_codes in enumerate(model.item_codes):
+        cells, rows = model.cell_item == j, asked[..., j]
+        drawn = _draw_levels(logits[:, cells], model.cell_score[cells], states[rows], shift[rows], rng)
+        codes[rows, j] = np.array(item_codes)[drawn]
+    return replace(data, codes=codes, length=length, fate=fate)
+
+
+def _draw(probabilities: Array, rng: np.random.Generator) -> Array:
+    bounds = probabilities.cumsum(axis=1)
+    return (rng.random((len(bounds), 1)) * bounds[:, -1:] >= bounds[:, :-1]).sum(axis=1)
+
+
+def _draw_paths(initial: Array, matrices: Array, step: Array, rng: np.random.Generator) -> Array:
+    states = np.empty(step.shape, int)
+    states[:, 0] = _draw(initial, rng)
+    for t in range(1, step.shape[1]):
+        states[:, t] = _draw(matrices[step[:, t], states[:, t - 1]], rng)
+    return states
+
+
+def _draw_deaths(risk: Array, rng: np.random.Generator) -> Array:
+    """The last visit that each patient is alive for."""
+    dies = rng.random(risk.shape) < risk
+    dies[:, -1] = True
+    return dies.argmax(axis=1)
+
+
+def _draw_levels(
+    logits: Array, scores: Array, states: Array, shift: Array, rng: np.random.Generator
+) -> Array:
+    return _draw(softmax(logits[states] + shift[:, None] * scores), rng)

@@ -1,0 +1,188 @@
+"""Standard errors and intervals for any function of the parameters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.special import expit, logit, ndtr
+
+from symptomkit.states import starts
+from symptomkit.states.decode import records
+from symptomkit.states.engine.arrays import Array
+from symptomkit.states.engine.em import Stop
+from symptomkit.states.problem import Problem
+from symptomkit.states.search import in_order
+from symptomkit.work import run_jobs
+
+Z = 1.959963984540054
+Scale = Literal["effect", "difference", "probability", "positive", "variance"]
+Quantity = Callable[[Array], Array]
+
+_STEP = 2e-7  # of the forward differences of the exact score
+_FLAT = 0.01  # information; a standard error of 10 logits
+_PSEUDO_COUNT = 0.5
+_REFIT = Stop(1e-7, 1000)
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """At a probability of 0 or 1 the information gives an interval of no width. So a probability's interval
+    comes from a second fit, with half a count added to every outcome, as Jeffreys' interval does."""
+
+    point: Array
+    covariance: Array  # the inverse observed information; zero for parameters held as references
+    smoothed_point: Array
+    smoothed_covariance: Array
+    identified: bool
+    replicates: Array  # (resamples, parameters)
+
+    def table(
+        self, quantity: Quantity, index: pd.Index, scale: Scale, over: slice = slice(None)
+    ) -> pd.DataFrame:
+        """estimate, se, lower and upper. `over` names the parameters that the quantity depends on."""
+        estimate, se = _delta(quantity, self.point, self.covariance, over)
+        if scale in ("effect", "variance"):
+            lower, upper = _wald(estimate, se, scale)
+        else:
+            centre, spread = _delta(quantity, self.smoothed_point, self.smoothed_covariance, over)
+            if scale == "difference":  # a cell that happens to be empty still adds its uncertainty
+                centre, se = estimate, spread
+            lower, upper = _wald(centre, spread, scale)
+        if len(self.replicates):
+            draws = np.array([np.ravel(quantity(replicate)) for replicate in self.replicates])
+            se, percentiles = draws.std(axis=0, ddof=1), np.quantile(draws, [0.025, 0.975], axis=0)
+            stuck = (scale == "probability") & (
+                np.minimum(estimate, 1 - estimate) < 1e-3
+            )  # as in most resamples
+            lower, upper = np.where(stuck, [lower, upper], percentiles)
+        columns = {"se": se, "lower": np.minimum(lower, estimate), "upper": np.maximum(upper, estimate)}
+        table = pd.DataFrame({"estimate": estimate, **columns}, index)
+        if not self.identified:
+            table[list(columns)] = np.nan
+        return table
+
+    def covariance_of(self, places: Array) -> Array:
+        spread = np.cov(self.replicates.T) if len(self.replicates) else self.covariance
+        return spread[np.ix_(places, places)]
+
+
+def p_values(table: pd.DataFrame) -> pd.Series:
+    return 2 * ndtr(-(table["estimate"] / table["se"]).abs())
+
+
+def measure(problem: Problem, point: Array, n_resamples: int, seed: int) -> Uncertainty:
+    free = problem.model.free(point)
+    values, vectors = np.linalg.eigh(information(problem, point, free))
+    directions = np.zeros((len(point), len(values)))
+    directions[free] = vectors
+    flat = directions[:, values < max(_FLAT, 1e-7 * values.max())]
+    identified = not has_too_many_parameters(problem) and not _moves_the_states(problem, point, flat.T)
+
+    smoothed = smooth(problem, point, _PSEUDO_COUNT)
+    covariance = _inverse(values, vectors, free)
+    if np.abs(smoothed - point).max() < 0.02:  # a large study, in which half a count changes nothing
+        smoothed_covariance = covariance
+    else:
+        smoothed_covariance = _inverse(
+            *np.linalg.eigh(information(problem, smoothed, free, _PSEUDO_COUNT)), free
+        )
+    seeds = [(seed, resample) for resample in range(n_resamples)]
+    replicates = np.array(run_jobs(partial(_resample, problem, point), seeds, "Bootstrap")).reshape(
+        -1, len(point)
+    )
+    return Uncertainty(point, covariance, smoothed, smoothed_covariance, identified, replicates)
+
+
+def smooth(problem: Problem, point: Array, pseudo_count: float) -> Array:
+    """The nearest optimum once each outcome has `pseudo_count` more."""
+    smoothed = point[None].copy()
+    problem.climb(smoothed, _REFIT, ridge=1e-6, pseudo_count=pseudo_count)
+    return _matched(problem, smoothed[0], point)
+
+
+def information(problem: Problem, point: Array, free: Array, pseudo_count: float = 0.0) -> Array:
+    """The observed information of the free parameters."""
+    batches = np.array_split(np.flatnonzero(free), min(2 * len(problem.blocks), free.sum()))
+    scores = np.vstack(
+        run_jobs(partial(_nudged_scores, problem, point, pseudo_count), batches, "Standard errors")
+    )
+    slopes = (problem.evaluate(point, pseudo_count)[2] - scores)[:, free] / _STEP
+    return (slopes + slopes.T) / 2
+
+
+def has_too_many_parameters(problem: Problem) -> bool:
+    """More than the table of all possible answers has free cells, where no covariate adds tables."""
+    model, data = problem.model, problem.data
+    if (
+        any(np.ptp(design, axis=0).any() for design in (data.initial, data.transition, data.gap))
+        or model.item_terms
+    ):
+        return False
+    log_cells = np.log(np.diff(model.first_cell)).sum() * data.length.max()
+    return model.death_terms is None and np.log(model.n_params + 1) > log_cells + 1e-9
+
+
+def _nudged_scores(problem: Problem, point: Array, pseudo_count: float, places: Array) -> Array:
+    unit = np.arange(len(point))
+    return np.array([problem.evaluate(point + _STEP * (unit == k), pseudo_count)[2] for k in places])
+
+
+def _moves_the_states(problem: Problem, point: Array, flat_directions: Array) -> bool:
+    """The likelihood is flat at a boundary too, but there a step changes nothing about the patients."""
+    if not len(flat_directions):
+        return False
+    few = Problem.of(problem.model, problem.data.take(np.arange(min(len(problem.data), 500))))
+    joint = next(records(few, point)).joint
+    moved = (
+        np.abs(next(records(few, point + direction / 2)).joint - joint).sum() for direction in flat_directions
+    )
+    return any(change > max(0.002 * joint.sum(), 1.0) for change in moved)
+
+
+def _inverse(values: Array, vectors: Array, free: Array) -> Array:
+    covariance = np.zeros((len(free), len(free)))
+    covariance[np.ix_(free, free)] = vectors / np.maximum(np.abs(values), 1e-6) @ vectors.T
+    return covariance
+
+
+def _delta(quantity: Quantity, point: Array, covariance: Array, over: slice) -> tuple[Array, Array]:
+    estimate, unit = np.ravel(quantity(point)), np.arange(len(point))
+    places = unit[over][covariance.diagonal()[over] > 0]
+    slopes = np.array([np.ravel(quantity(point + 1e-6 * (unit == k))) - estimate for k in places]) / 1e-6
+    slopes = slopes.reshape(len(places), len(estimate))
+    variance = (covariance[np.ix_(places, places)] @ slopes * slopes).sum(axis=0)
+    return estimate, np.sqrt(np.maximum(variance, 0))
+
+
+def _wald(centre: Array, se: Array, scale: Scale) -> Array:
+    """(2, quantities), formed on the scale where the estimate is nearest to normal."""
+    reach = np.array([[-Z], [Z]]) * se
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        match scale:
+            case "probability":
+                inside = (centre > 1e-12) & (centre < 1 - 1e-12)
+                return np.where(inside, expit(logit(centre) + reach / (centre * (1 - centre))), centre)
+            case "positive":
+                return np.where(centre > 0, centre * np.exp(reach / centre), centre)
+            case "variance":
+                return np.maximum(np.sqrt(centre) + reach / (2 * np.sqrt(centre)), 0) ** 2
+    return centre + reach
+
+
+def _resample(problem: Problem, point: Array, seed: tuple[int, int]) -> Array:
+    model, n_patients = problem.model, len(problem.data)
+    patients = np.random.default_rng(seed).integers(n_patients, size=n_patients)
+    replicate = starts.soften(model, point)[None]
+    Problem.of(model, problem.data.take(patients)).climb(replicate, Stop(1e-5, 500), ridge=1e-5)
+    return _matched(problem, in_order(model, replicate[0]), point)
+
+
+def _matched(problem: Problem, other: Array, point: Array) -> Array:
+    """`other`, with its states in the order that best matches the profiles at `point`."""
+    model = problem.model
+    distance = ((model.profiles(point)[:, None] - model.profiles(other)) ** 2).sum(axis=2)
+    return starts.convert(model, other, model, linear_sum_assignment(distance)[1])
