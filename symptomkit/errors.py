@@ -13,3 +13,10 @@ def did_you_mean(word: object, choices: Iterable[object]) -> str:
     by_folded = {str(choice).casefold(): str(choice) for choice in choices}
     nearest = get_close_matches(str(word).casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def plain_message(error: Exception) -> str:
+    """An error as the command and the widgets show it."""
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}."
+    return str(error)

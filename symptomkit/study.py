@@ -54,7 +54,8 @@ class Study(Options):
     @property
     def files(self) -> list[Path]:
         """The data files."""
-        return [self.path.parent / name for name in self.data.files]
+        names = (self.data.file, *self.data.patients, self.data.dictionary)
+        return [self.path.parent / name for name in names if name]
 
     @property
     def analyses(self) -> list[str]:

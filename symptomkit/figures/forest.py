@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from symptomkit.figures import theme
 
 _COLUMNS = ["estimate", "lower", "upper"]
-_WILD = 8  # an interval this many times the typical reach from the null runs off the axis
+_WILD = 10  # an interval this many times the typical width runs off the axis, and does not squash the rest
 
 
 def forest_plot(
@@ -39,12 +39,13 @@ def forest_plot(
     traces = []
     for i, name in enumerate(named):
         marker, (estimate, lower, upper) = theme.series_style(i)["marker"], drawn[i].T
+        inside = marker | {"opacity": ((low <= placed[i, :, 0]) & (placed[i, :, 0] <= high)).astype(float)}
         shared = {"mode": "markers", "legendgroup": str(i), "name": theme.label(name, 60)}
         bars = {"array": upper - estimate, "arrayminus": estimate - lower, "width": 0, "thickness": 1.5}
         hover = [f"{theme.label(term)}: {shown}" for term, shown in zip(terms, text[i], strict=True)]
         traces.append(
             go.Scatter(
-                x=estimate, y=rows[i], error_x=bars, marker=marker, text=hover, hoverinfo="text", **shared
+                x=estimate, y=rows[i], error_x=bars, marker=inside, text=hover, hoverinfo="text", **shared
             )
         )
         term, end = np.nonzero((placed[i, :, 1:] < low) | (placed[i, :, 1:] > high))
@@ -76,13 +77,13 @@ def forest_plot(
 
 
 def _limits(placed: np.ndarray, null: float | None) -> tuple[float, float]:
-    finite = placed[np.isfinite(placed)]
+    with np.errstate(invalid="ignore"):
+        widths = placed[..., 2] - placed[..., 1]
+    typical = np.median(widths[np.isfinite(widths)]) if np.isfinite(widths).any() else 0
+    tame = np.append(placed[~(widths > _WILD * typical)], [] if null is None else null)
+    finite = tame[np.isfinite(tame)]
     if not finite.size:
         return -1.0, 1.0
-    if null is not None:
-        reach = np.where(np.isfinite(placed), abs(placed - null), 0).max(axis=-1)
-        most = _WILD * np.median(reach[reach > 0]) if reach.any() else 1
-        finite = np.append(finite.clip(null - most, null + most), null)
     margin = 0.05 * (np.ptp(finite) or 1)
     return float(finite.min() - margin), float(finite.max() + margin)
 

@@ -17,7 +17,7 @@ DIVERGING = ["#2563A8", "#A6D3EE", "#FAFAFA", "#F3BE84", "#8A2B1E"]
 
 # Light to dark, so that the order of the states survives grey print; warm and cool in turn, since
 # blue against yellow is the contrast that colour-blind readers keep.
-_STATES = "#F4E285 #A6D3EE #EDAE49 #5AB4D6 #E8764A #2A9380 #B0508A #2563A8 #8A2B1E #33306E".split()  # noqa: SIM905
+_STATES = "#F4E285 #A6D3EE #EDAE49 #5AB4D6 #E8764A #2A9380 #9A6A14 #2563A8 #8A2B1E #33306E".split()  # noqa: SIM905
 _SPREAD = {
     1: [7],
     2: [3, 8],
@@ -40,6 +40,7 @@ _AXIS = {
     "title": {"standoff": 8, "font": {"size": 12}},
 }
 _TEMPLATE = {
+    "data": {"heatmap": [{"colorbar": {"thickness": 12, "outlinewidth": 0}}]},
     "layout": {
         "font": {"family": "Helvetica, Arial, sans-serif", "size": 12, "color": INK},
         "paper_bgcolor": "white",
@@ -50,7 +51,7 @@ _TEMPLATE = {
         "hoverlabel": {"namelength": -1},
         "xaxis": _AXIS | {"showline": True, "showgrid": False, "ticks": "outside", "tickcolor": MUTED},
         "yaxis": _AXIS | {"ticklabelstandoff": 4},
-    }
+    },
 }
 
 

@@ -14,13 +14,13 @@ from symptomkit.study import Study
 
 Result = TypeVar("Result")
 
-_MOST_REMEMBERED = 200
+_MOST_REMEMBERED = 400
 _remembered: OrderedDict[str, Any] = OrderedDict()
 _lock = Lock()
 
 
 class Analysis:
-    """Each model's sections subclass this. Making one is free, and the workbench makes one for each choice."""
+    """Each model's sections subclass this. Making one is free: the workbench makes one for each choice."""
 
     def __init__(self, study: Study) -> None:
         self.study = study

@@ -1,6 +1,6 @@
 """What a section is made of. Every string that a block is given stays text.
 
-A block shows as notebook outputs. JupyterLab draws them, and the report is put together from the same outputs.
+A block shows as notebook outputs. JupyterLab draws them, and the report is put together from them.
 """
 
 import json
@@ -37,7 +37,7 @@ class Prose(Block):
     text: str
 
     def outputs(self) -> list[Output]:
-        return [_html(f"<p>{escape(self.text)}</p>", self.text)]
+        return [html_output(f"<p>{escape(self.text)}</p>", self.text)]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Caution(Block):
     text: str
 
     def outputs(self) -> list[Output]:
-        return [_html(f'<p class="sk-caution">{escape(self.text)}</p>', self.text)]
+        return [html_output(f'<p class="sk-caution">{escape(self.text)}</p>', self.text)]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Bullets(Block):
     lines: Sequence[str]
 
     def outputs(self) -> list[Output]:
-        return [_html(_list(self.lines), "\n".join(self.lines))]
+        return [html_output(_list(self.lines), "\n".join(self.lines))]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Findings(Block):
         page = f'<div class="sk-findings">{_list(self.sentences)}</div>'
         if self.cautions:
             page += f'<div class="sk-caution"><b>Read with care</b>{_list(self.cautions)}</div>'
-        return [_html(page, "\n".join([*self.sentences, *self.cautions]))]
+        return [html_output(page, "\n".join([*self.sentences, *self.cautions]))]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Listing(Block):
     text: str
 
     def outputs(self) -> list[Output]:
-        return [_html(f"<pre>{escape(self.text)}</pre>", self.text)]
+        return [html_output(f"<pre>{escape(self.text)}</pre>", self.text)]
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Table(Block):
         shown = self.raw if self.shown is None else self.shown
         page = tables.to_html(shown, NUMBER + escape(self.caption), self.note, self.highlight)
         sheet = {"caption": self.caption, "note": self.note} | tables.to_cells(self.raw)
-        return [_html(page, self.caption, table=sheet)]
+        return [html_output(page, self.caption, table=sheet)]
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,9 @@ class Figure(Block):
         plot = json.loads(self.figure.to_json()) | {"config": config}
         return [
             _output({PLOTLY: plot, "text/plain": "Figure"}, caption=self.caption),
-            _html(f'<p class="sk-caption">{escape(self.caption)}</p>', self.caption, notebook_only=True),
+            html_output(
+                f'<p class="sk-caption">{escape(self.caption)}</p>', self.caption, notebook_only=True
+            ),
         ]
 
 
@@ -142,7 +144,7 @@ def _list(lines: Iterable[str]) -> str:
     return "<ul>" + "".join(f"<li>{escape(line)}</li>" for line in lines) + "</ul>"
 
 
-def _html(page: str, text: str, **for_report: Any) -> Output:
+def html_output(page: str, text: str, **for_report: Any) -> Output:
     # Without these classes JupyterLab sets a$b$ as mathematics.
     page = f'<div class="sk tex2jax_ignore mathjax_ignore">{page}</div>'
     return _output({"text/html": page, "text/plain": text}, **for_report)

@@ -10,9 +10,11 @@ import pandas as pd
 import tomlkit
 
 from symptomkit import __version__
+from symptomkit.data.cells import fold
 from symptomkit.report.analysis import Analysis
-from symptomkit.report.blocks import Bullets, Listing, Prose, Section, Table
+from symptomkit.report.blocks import Bullets, Caution, Listing, Prose, Section, Table
 from symptomkit.report.wording import count, listed
+from symptomkit.study import Study
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "emcee", "plotly", "papermill")
 
@@ -20,35 +22,46 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "emcee", "plotly", "papermill
 def data_log(analysis: Analysis) -> Section:
     """What was read, and every recode and exclusion."""
     panel = analysis.panel
-    size = f"{count(len(panel.patients), 'patient')} answered on {count(len(panel.responses), 'occasion')} in all."
-    return Section([Prose(size), Bullets([note.text for note in panel.log]) if panel.log else None])
+    patients, occasions = count(len(panel.patients), "patient"), count(len(panel.responses), "occasion")
+    notes = [note.text for note in panel.log if not note.warning]
+    return Section(
+        [
+            Prose(f"The data hold answers from {patients}, on {occasions} in all."),
+            *(Caution(note.text) for note in panel.log if note.warning),
+            Bullets(notes) if notes else None,
+        ]
+    )
 
 
 def provenance(analysis: Analysis) -> Section:
     """All that is needed to get the same numbers again."""
     study = analysis.study
-    names = {file: PureWindowsPath(file).name for file in study.data.files}  # splits at either kind of slash
-    hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in study.files]
-    keys = study.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    hashes = [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in study.files]
     libraries = listed(f"{name} {version(name)}" for name in _LIBRARIES)
     return Section(
         [
             Prose(
-                f"Made by symptomkit {__version__} with seed {study.seed}, on Python {platform.python_version()} "
-                f"with {libraries}. This is the study file, without its comments and folders:"
+                f"Made by symptomkit {__version__} with seed {study.seed}, on Python "
+                f"{platform.python_version()} with {libraries}. "
+                "This is the study file, without its comments and folders:"
             ),
-            Listing(tomlkit.dumps(_renamed(keys, names)).strip()),
-            Table(
-                pd.DataFrame({"File": [names[file] for file in study.data.files], "SHA-256": hashes}),
-                "Data files.",
-            ),
+            Listing(tomlkit.dumps(_keys_to_forward(study)).strip()),
+            Table(pd.DataFrame(hashes, columns=["File", "SHA-256"]), "The data files and their hashes."),
         ]
     )
 
 
-def _renamed(value: Any, names: dict[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _renamed(inner, names) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_renamed(inner, names) for inner in value]
-    return names.get(value, value)
+def _keys_to_forward(study: Study) -> dict[str, Any]:
+    """The keys as written, without the user's folders or the patients whom a filter names."""
+    keys = study.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    data = keys["data"]
+    for key in data.keys() & {"file", "dictionary", "patients"}:
+        # A Windows path splits at either kind of slash.
+        names = [PureWindowsPath(file).name for file in (data[key] if key == "patients" else [data[key]])]
+        data[key] = names if key == "patients" else names[0]
+    identifying = {fold(name) for name in (study.data.patient, study.data.join_on) if name}
+    for table in (data.get(key, {}) for key in ("keep_rows", "drop_rows", "died_if")):
+        for column, values in table.items():
+            if fold(column) in identifying and not study.report.identifiers:
+                table[column] = [f"({count(len(values), 'identifier')} withheld)"]
+    return keys

@@ -26,7 +26,7 @@ class _Column:
     def width(self) -> int:
         """The least that it needs, once headers and long text wrap."""
         longest = max(map(len, self.cells), default=0)
-        words = [len(word) for part in self.header for word in part.split()]
+        words = [len(word) for word in self.header[-1].split()]
         return _PADDING + min(max([longest, len(self.header[-1]) // 3, *words]), _WRAP)
 
 
@@ -56,10 +56,15 @@ def to_cells(frame: pd.DataFrame) -> dict[str, list[Any]]:
 
 
 def _cell(value: Any) -> Any:
+    value = _plain(value)
+    return number(value) if value in (np.inf, -np.inf) else value  # neither JSON nor Excel has an infinity
+
+
+def _plain(value: Any) -> int | float | str | None:
     value = value.item() if isinstance(value, np.generic) else value
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
-    return value if isinstance(value, int | float) and abs(value) != np.inf else str(value)
+    return value if isinstance(value, int | float) else str(value)
 
 
 def _index_levels(frame: pd.DataFrame) -> list[pd.Index]:
@@ -83,9 +88,9 @@ def _stubs(frame: pd.DataFrame) -> list[_Column]:
 
 
 def _column(name: Any, values: pd.Series) -> _Column:
-    largest = values.abs().max() if pd.api.types.is_float_dtype(values) else 0
+    largest = values.abs().replace(np.inf, 0).max() if pd.api.types.is_float_dtype(values) else 0
     digits = 1 if pd.notna(largest) and largest >= 100 else 2
-    cells = [_shown(_cell(value), digits) for value in values]
+    cells = [_shown(_plain(value), digits) for value in values]
     numeric = all(cell[:1] in "0123456789−-+<>∞" + MISSING and len(cell) <= _WRAP for cell in cells)
     return _Column(_header(name), cells, "value" if numeric else "text")
 
@@ -121,7 +126,10 @@ def _split(columns: list[_Column], room: int) -> Iterator[list[_Column]]:
 
 
 def _width(columns: list[_Column]) -> int:
-    return sum(column.width for column in columns)
+    spans = groupby(columns, lambda column: column.header[0])
+    return sum(
+        max([sum(c.width for c in span), *(min(len(w), _WRAP) for w in name.split())]) for name, span in spans
+    )
 
 
 def _table(columns: list[_Column], caption: str, bold: list[bool]) -> str:
@@ -141,7 +149,8 @@ def _table(columns: list[_Column], caption: str, bold: list[bool]) -> str:
         for row, chosen in enumerate(bold)
     )
     length = "long" if len(bold) > 20 else "short"  # only a long table may break across pages
-    return f'<table class="{length}"><caption>{caption}</caption><thead>{head}</thead><tbody>{body}</tbody></table>'
+    parts = f"<caption>{caption}</caption><thead>{head}</thead><tbody>{body}</tbody>"
+    return f'<table class="{length}">{parts}</table>'
 
 
 def _tag(tag: str, kind: str, text: str) -> str:

@@ -1,0 +1,3 @@
+from symptomkit.cli import main
+
+main()

@@ -1,0 +1,153 @@
+"""The symptomkit command. Each command imports what it needs, so that --help is quick."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from symptomkit import __version__
+from symptomkit.errors import InputError, plain_message
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the reports.")]
+Pdf = Annotated[bool, typer.Option("--pdf", help="Also print each report, with Chromium, Chrome or Edge.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"symptomkit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Reports on symptom states and on the consistency of symptom reporting."""
+
+
+@app.command()
+def demo(out: Out = Path("reports"), pdf: Pdf = False) -> None:
+    """Write two simulated studies and render them."""
+    from symptomkit.examples import write_examples
+
+    studies = write_examples()
+    print(f"The examples are {studies[0]} and {studies[1]}. A first run is slower, as it compiles.")
+    report(studies, out, pdf)
+
+
+@app.command()
+def init(
+    data_file: Annotated[Path, typer.Argument(metavar="DATA_FILE")],
+    out: Annotated[Path, typer.Option(metavar="STUDY.toml", help="The study file to write.")] = Path(
+        "study.toml"
+    ),
+) -> None:
+    """Draft a study file from a data file."""
+    from symptomkit.data.draft import draft_study
+
+    if out.exists():
+        raise InputError(f"{out} exists already. Name another file with --out.")
+    text = draft_study(data_file, out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(text, "utf-8")
+    print(f"Wrote {out}. Go through its guesses, and then run `symptomkit check` on it.")
+
+
+@app.command()
+def check(study: Annotated[Path, typer.Argument(metavar="STUDY.toml")]) -> None:
+    """Read the data and say what was understood. Fit nothing."""
+    from symptomkit.data.describe import describe
+    from symptomkit.study import load_study
+
+    loaded = load_study(study)
+    print(f"{loaded.title}\n\n{describe(loaded.load_panel())}\n")
+    print(f"Analyses: {' and '.join(loaded.analyses) or 'none; add a [states] or a [consistency] section'}.")
+
+
+@app.command()
+def report(
+    studies: Annotated[list[Path], typer.Argument(metavar="STUDY.toml...")],
+    out: Out = Path("reports"),
+    pdf: Pdf = False,
+) -> None:
+    """Render each study to DIR/<its name>/report.html."""
+    # jsonschema, under papermill, takes over a second to load this optional checker, which no notebook needs.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    from symptomkit.report.folder import write_index
+    from symptomkit.report.kernel import NotebookFailed
+    from symptomkit.report.render import render_report
+
+    failed, all_printed = [], True
+    for study in studies:
+        try:
+            with _progress(study.name):
+                written = render_report(study, out, pdf=pdf)
+        except (InputError, OSError, NotebookFailed) as error:
+            failed.append(study.name)
+            print(plain_message(error), file=sys.stderr)
+            continue
+        print(*(f"Wrote {path}" for path in (written.html, written.pdf) if path), sep="\n")
+        if written.why_no_pdf:
+            all_printed = False
+            print(written.why_no_pdf, file=sys.stderr)
+    if len(studies) > max(1, len(failed)):
+        print(f"Wrote {write_index(out, failed)}")
+    if failed or not all_printed:
+        raise typer.Exit(1)
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def lab(
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[STUDY.toml] [JUPYTER OPTIONS]")] = None,
+) -> None:
+    """Open JupyterLab on your own copy of the notebooks.
+
+    Options after the study file, such as --port 8890 or --no-browser, go to JupyterLab.
+    """
+    from symptomkit.lab import open_lab
+
+    options = list(arguments or [])
+    open_lab(Path(options.pop(0)) if options and not options[0].startswith("-") else None, options)
+
+
+@contextmanager
+def _progress(name: str) -> Iterator[None]:
+    """A bar on a terminal; in a log, a line for each step."""
+    from tqdm import tqdm
+
+    from symptomkit.work import watch
+
+    told = set()
+
+    def tell(label: str, done: int, total: int) -> None:
+        if not bar.disable:
+            bar.n, bar.total = done, total
+            bar.set_description_str(f"{name}: {label}")
+        elif label not in told:
+            told.add(label)
+            print(f"{name}: {label}", flush=True)
+
+    shape = "{desc} |{bar:20}| {elapsed}"
+    with (
+        tqdm(desc=f"{name}: Starting", total=1, bar_format=shape, leave=False, disable=None) as bar,
+        watch(tell),
+    ):
+        yield
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(plain_message(error))

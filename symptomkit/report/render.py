@@ -1,0 +1,43 @@
+"""A study file in, a finished report out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from symptomkit.errors import InputError
+from symptomkit.report import document, folder
+from symptomkit.report.kernel import run_notebooks
+from symptomkit.report.pdf import print_pdf
+from symptomkit.report.workbook import write_workbook
+from symptomkit.study import load_study
+from symptomkit.work import progress
+
+
+@dataclass(frozen=True)
+class Report:
+    html: Path
+    pdf: Path | None
+    why_no_pdf: str = ""  # when one was asked for
+
+
+def render_report(study_file: str | Path, out: str | Path = "reports", *, pdf: bool = False) -> Report:
+    """Write `out`/<the study file's stem>/report.html and its companions. A failure changes nothing there."""
+    study, why_no_pdf = load_study(study_file), ""
+    if not study.analyses:
+        raise InputError(
+            f"{study.path.name} asks for no analysis. Add a [states] or a [consistency] section."
+        )
+    with folder.staging(Path(out)) as staged:
+        try:
+            parts = document.assemble(run_notebooks(study, staged))
+        except InputError as error:
+            raise InputError(f"{study.path.name}: {error}") from None
+        (staged / "report.html").write_text(document.to_html(parts, study), "utf-8")
+        write_workbook(parts.tables, study.title, staged / "tables.xlsx")
+        if pdf:
+            progress("Printing the PDF", 0, 1)
+            try:
+                print_pdf(staged / "report.html", staged / "report.pdf")
+            except InputError as error:
+                why_no_pdf = str(error)
+        home = folder.publish(staged, study, Path(out))
+    return Report(home / "report.html", home / "report.pdf" if pdf and not why_no_pdf else None, why_no_pdf)

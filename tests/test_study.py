@@ -1,0 +1,92 @@
+import tomllib
+
+import pytest
+
+import symptomkit as sk
+from symptomkit.study import read_keys, save_keys
+
+TEXT = """\
+# Agreed with the steering group.
+title = "Übelkeit"
+
+[data]
+file = "visits.csv"
+patient = "id"  # not the screening number
+visit = "week"
+
+[data.items]
+physical = ["pain"]  # from the second form
+emotional = ["worry"]
+
+[states]
+n_states = 2
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "visits.csv").write_text("id,week,pain,worry\na,0,0,1\na,4,1,1\nb,0,1,0\n")
+    (tmp_path / "study.toml").write_text(TEXT, "utf-8")
+    return tmp_path / "study.toml"
+
+
+def test_paths_are_relative_to_the_study_file(path, monkeypatch):
+    monkeypatch.chdir(path.parent.parent)
+    study = sk.load_study(f"{path.parent.name}/study.toml")
+    monkeypatch.chdir("/")
+    assert list(study.load_panel().patients) == ["a", "b"]
+    assert (study.title, study.analyses) == ("Übelkeit", ["states"])
+
+
+def test_a_file_from_notepad_or_with_its_format_is_the_same_study(path):
+    plain = sk.load_study(path).model_dump()
+    path.write_bytes(("format = 1\n" + TEXT).replace("\n", "\r\n").encode("utf-8-sig"))
+    assert sk.load_study(path).model_dump() == plain
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (TEXT.replace("n_states", "nstates").encode(), "Did you mean 'n_states'"),
+        (TEXT.replace("[states]", "[state]").encode(), "Did you mean 'states'"),
+        (("format = 2\nnew_key = 1\n" + TEXT).encode(), "later symptomkit"),
+        (TEXT.replace('"visits.csv"', r'"C:\Users\visits.csv"').encode(), "forward slashes"),
+        (TEXT.replace('"week"', "“week”").encode(), "line 7.*straight quotes"),
+        (TEXT.encode("cp1252"), "UTF-8"),
+        (b"", "'data' is missing"),
+    ],
+)
+def test_a_mistake_is_named(path, content, message):
+    path.write_bytes(content)
+    with pytest.raises(sk.InputError, match=message):
+        sk.load_study(path)
+
+
+def test_a_data_file_given_as_the_study_points_to_init(path):
+    with pytest.raises(sk.InputError, match="symptomkit init"):
+        sk.load_study(path.with_name("visits.csv"))
+
+
+def test_saving_keeps_comments(path):
+    keys = read_keys(path)
+    save_keys(keys, path, TEXT)
+    assert path.read_text("utf-8") == TEXT
+
+    keys["data"] |= {"patient": "subject", "cut": 2}
+    keys["data"]["items"]["physical"].append("nausea")
+    keys |= {"seed": 3, "states": {"family": "domain"}, "consistency": {}}
+    save_keys(keys, path, TEXT)
+    assert read_keys(path) == keys
+    assert all(
+        line[line.index("#") :] in path.read_text("utf-8") for line in TEXT.splitlines() if "#" in line
+    )
+
+
+@pytest.mark.parametrize("items", [{"emotional": ["worry"], 'a $b$ "c"': ["pain"]}, ["worry", "pain"]])
+@pytest.mark.parametrize("like", [TEXT, '[data]\nitems = ["pain"]\nfile = "visits.csv"\n[states]\n'])
+def test_saving_keeps_the_order_and_the_shape_of_the_items(path, items, like):
+    keys = tomllib.loads(TEXT)
+    keys["data"]["items"] = items
+    save_keys(keys, path, like)
+    assert read_keys(path) == keys
+    assert list(read_keys(path)["data"]["items"]) == list(items)

@@ -1,0 +1,68 @@
+from threading import Event
+
+import pytest
+
+from symptomkit import InputError
+from symptomkit.widgets.runner import Runner
+from symptomkit.work import progress
+
+
+def test_a_slow_old_result_never_overwrites_a_newer_one(settled):
+    runner, shown, started, release, ended = Runner(), [], Event(), Event(), Event()
+
+    def slow():
+        try:
+            started.set()
+            release.wait(30)
+            with runner.showing():
+                shown.append("old")
+        finally:
+            ended.set()
+
+    def quick():
+        with runner.showing():
+            shown.append("new")
+
+    runner.start(slow)
+    started.wait(30)
+    runner.start(quick)
+    assert settled(runner) == "Up to date."  # without waiting for the old job
+    release.set()
+    assert ended.wait(30)
+    assert shown == ["new"]
+
+
+def test_cancel_stops_the_work_and_what_was_to_follow(settled):
+    runner, followed, started, ended = Runner(), [], Event(), Event()
+
+    def endless():
+        try:
+            while not ended.wait(0.01):
+                progress("Fitting", 1, 2)
+                started.set()
+        finally:
+            ended.set()
+
+    runner.start(endless)
+    runner.then(lambda: followed.append(True))
+    started.wait(30)
+    runner.cancel()
+    assert ended.wait(30)
+    assert settled(runner).startswith("Cancelled")
+    assert not followed
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (InputError("No column <b>."), ">No column &lt;b&gt;.<"),
+        (KeyError("x"), "could not do this (KeyError"),
+    ],
+)
+def test_an_error_is_a_plain_message(settled, error, message):
+    def fail():
+        raise error
+
+    runner = Runner()
+    runner.start(fail)
+    assert message in settled(runner)
