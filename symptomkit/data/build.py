@@ -60,9 +60,11 @@ def build_panel(table: Table, options: DataOptions) -> Panel:
     covariates = _merge(covariates, order, starts).set_axis(index)
     if options.visit:
         covariates[options.visit] = _visit_column(visits, visit[first])
-    for name in options.categorical:
-        if name in covariates:
-            covariates[name] = as_groups(covariates[name])
+    typed = {
+        name: (as_groups if name in options.categorical else cells.whole_if_possible)(column)
+        for name, column in covariates.items()
+    }
+    covariates = pd.DataFrame(typed, index, copy=False)
 
     answered = graded.max(axis=0) >= 0
     if not answered.all():

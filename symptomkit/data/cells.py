@@ -18,7 +18,7 @@ BLANKS = frozenset(
 
 _SIMPLE_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?")
 _UNCLEAR_COMMA = r"[+-]?[1-9]\d{0,2},\d{3}"
-_INVISIBLE = " \t\r\n\u00a0\u202f\u200b\ufeff"
+_INVISIBLE = " \0\t\r\n\u00a0\u202f\u200b\ufeff"
 
 
 def fold(text: object) -> str:
@@ -62,7 +62,7 @@ def is_text(values: pd.Series) -> bool:
 
 def trimmed(values: pd.Series) -> pd.Series:
     """Text without surrounding space, and missing where it is a blank or a word for one."""
-    text = values.astype("str").str.strip(_INVISIBLE)
+    text = values.astype("str").str.strip(_INVISIBLE).str.normalize("NFC")
     return text.mask(text.str.lower().isin(BLANKS))
 
 
@@ -70,10 +70,10 @@ def numbers(text: pd.Series, decimal: str | None = None) -> pd.Series:
     """The numbers in trimmed text, NaN for the rest. The column as a whole settles the decimal mark."""
     try:
         if decimal != ",":
-            return text.astype("float64[pyarrow]").astype(float)
+            return text.astype("float64[pyarrow]").astype(float).replace([np.inf, -np.inf], np.nan)
     except ValueError:
         pass
-    text = text.str.replace("−", "-")
+    text = text.str.normalize("NFKC").str.replace("−", "-")
     point, comma = _numbers(text, ".", ","), _numbers(text, ",", ".")
     if point.count() != comma.count():
         return point if point.count() > comma.count() else comma
@@ -83,7 +83,7 @@ def numbers(text: pd.Series, decimal: str | None = None) -> pd.Series:
 
 
 def _numbers(text: pd.Series, mark: str, thousands: str) -> pd.Series:
-    group = f"[{thousands} '’\u00a0\u202f]"
+    group = f"[{thousands} '’]"
     pattern = rf"[+-]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
     text = text.where(text.str.fullmatch(pattern)).str.replace(group, "", regex=True).str.replace(mark, ".")
     return text.astype("float64[pyarrow]").astype(float)
@@ -102,7 +102,7 @@ def whole_if_possible(values: pd.Series) -> pd.Series:
 
 def respelled(text: pd.Series, codes: np.ndarray) -> pd.Series:
     """Trimmed distinct text, with spellings that differ in case or spacing replaced by the commonest."""
-    folded = text.str.lower().str.replace("[\\s\u00a0]+", " ", regex=True)
+    folded = text.str.normalize("NFKC").str.lower().str.rstrip(".").str.replace(r"\s+", " ", regex=True)
     groups, kinds = pd.factorize(folded)
     if len(kinds) == text.count():
         return text

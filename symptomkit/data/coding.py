@@ -1,5 +1,6 @@
 """Answers to codes: each item's scale, its missing codes, reversal and the cut."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from symptomkit.data.cells import BLANKS, distinct, meaning, spread
+from symptomkit.data.cells import BLANKS, distinct, fold, meaning, spread
 from symptomkit.data.log import Note, count, label, listing
 from symptomkit.data.options import DataOptions, Value
 from symptomkit.data.table import Table
@@ -19,6 +20,10 @@ MAX_SPELLINGS = 2000
 _NO = ("no", "n", "false", "f", "unchecked", "absent")
 _YES = ("yes", "y", "true", "t", "checked", "present")
 YES_NO: dict[float | str, int] = {0.0: 0, 1.0: 1} | dict.fromkeys(_NO, 0) | dict.fromkeys(_YES, 1)
+
+NO_ANSWER = re.compile(
+    r"not (done|applicable|asked|answered)|unknown|refused|(don't|not) know|skipped|prefer not"
+)
 
 Meaning = float | str
 Locate = Callable[[int], str]  # a row's position -> words that find it in the file
@@ -141,6 +146,9 @@ def _scale(item: _Item, levels: Sequence[Value] | None) -> tuple[tuple[str, ...]
         return ("No", "Yes"), YES_NO | words
     if levels is None:
         levels = sorted(code for code in item.labels if code not in item.missing)
+        for code in item.answered:
+            if NO_ANSWER.search(fold(item.labels.get(code, ""))):
+                raise item.refuse(code, f"which is labelled {item.labels[code]!r}. {_SETTLE}")
     meanings = [meaning(level) for level in levels]
     if not 2 <= len(set(meanings)) == len(meanings) <= MAX_LEVELS:
         raise InputError(f"`levels` must list from 2 to {MAX_LEVELS} different answers for {item.name!r}.")

@@ -34,11 +34,10 @@ def read_time(table: Table, options: DataOptions) -> pd.Series | None:
         raise InputError(f"The `time` column {name!r} is empty.")
     if time.dtype.kind == "m":
         return pd.Timestamp(0) + time
-    if time.dtype.kind in "iuf" and not clock:
-        # 20240131 is a date, and no study counts its time in such numbers.
-        if not time.dropna().between(19000101, 21001231).all():
-            return time.astype(float)
-        time = time.astype("Int64").astype("str").str.replace(r"(....)(..)(..)", r"\1-\2-\3", regex=True)
+    if time.dtype.kind in "iuf":
+        time = _dates_in_numbers(time, name, table)
+        if time.dtype.kind == "f" and not clock:
+            return time
     time = timestamps(time, name, options.day_first, table)
     if clock:
         of_day = _clock_times(table.tidy(clock[0], as_text=True), clock[0])
@@ -48,6 +47,18 @@ def read_time(table: Table, options: DataOptions) -> pd.Series | None:
             )
         time = time.dt.normalize() + of_day.fillna(pd.Timedelta(0))
     return time
+
+
+def _dates_in_numbers(time: pd.Series, name: str, table: Table) -> pd.Series:
+    """Dates, where numbers are all like 20240131 or a spreadsheet's 45322.5; otherwise floats."""
+    low, high = time.min(), time.max()
+    if low >= 19000101 and high <= 21001231:
+        text = time.round().astype("Int64").astype("str")
+        return text.str.replace(r"(....)(..)(..)", r"\1-\2-\3", regex=True)
+    if low >= 32874 and high <= 54789 and not table.typed:  # 1990 to 2050
+        table.note(f"Read the numbers in {name!r} as a spreadsheet's dates.", warning=True)
+        return pd.to_datetime(time, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+    return time.astype(float)
 
 
 def timestamps(column: pd.Series, name: str, day_first: bool | None, table: Table) -> pd.Series:

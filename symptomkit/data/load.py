@@ -1,36 +1,135 @@
-"""The path from files to a Panel."""
+"""The path from files to a Panel: read, rename, join, choose rows, reshape, build."""
 
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from symptomkit.data import layouts, redcap
 from symptomkit.data.build import build_panel
+from symptomkit.data.covariates import patient_values
+from symptomkit.data.join import join_patients
+from symptomkit.data.log import count, listing
 from symptomkit.data.options import DataOptions
 from symptomkit.data.panel import Panel
-from symptomkit.data.table import Table
+from symptomkit.data.table import Table, require_columns
 from symptomkit.errors import InputError
 
-
-def _read(path: Path) -> Table:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    return Table(pd.read_csv(path, dtype="str", na_filter=False), path.name, typed=False)
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def load_panel(options: DataOptions, folder: Path | str = ".") -> Panel:
+    """The panel that a study file's [data] section describes. Its paths are relative to `folder`."""
     if options.file is None:
         raise InputError("The key 'file' is missing from [data].")
     path = Path(folder, options.file)
-    panel = read_panel(_read(path), options, Path(folder))
+    names = [options.join_on or options.patient, options.visit, options.item_column, *options.item_names]
+    panel = read_panel(_read(path, options.sheet, names, options), options, Path(folder))
     return replace(panel, files=(path, *panel.files))
 
 
 def read_panel(table: Table, options: DataOptions, folder: Path) -> Panel:
+    """The panel in a table. `folder` holds any `patients` and `dictionary` files."""
+    if options.wide and not options.visit:
+        options = options.model_copy(update={"visit": "visit"})
+    reshape(table, options, folder)
+    files = (folder / name for name in (*options.patients, options.dictionary) if name)
+    return replace(build_panel(table, options), files=tuple(files))
+
+
+def reshape(table: Table, options: DataOptions, folder: Path) -> None:
+    """Bring a table to a row a visit, under the study file's names."""
+    link = [options.join_on or options.patient]
+    others = [_read(folder / name, options.patients_sheet, link, options) for name in options.patients]
+    dictionary = options.dictionary and _read(folder / options.dictionary, None, [], options)
+    renamed = set()
+    for each in (table, *others):
+        each.decimal = options.decimal or each.decimal
+        if dictionary:
+            redcap.apply_dictionary(each, dictionary)
+        redcap.blank_unfilled_forms(each)
+        renamed |= _rename(each, options.rename)
+        _drop_summaries(each, link[0])
+    if table.frame.empty:
+        raise InputError(f"There are no rows in {table.name}.")
+    for other in others:
+        join_patients(table, other, options)
     table.require([options.patient], "patient")
     table.frame[options.patient] = table.identifiers(options.patient)
-    for name in options.patients:
-        other = _read(folder / name)
-        other.frame[options.patient] = other.identifiers(options.patient)
-        table.frame = table.frame.merge(other.frame, how="left", on=options.patient)
-    return replace(build_panel(table, options), files=tuple(folder / name for name in options.patients))
+    _choose_rows(table, options)
+
+    # What is left of `rename` is for names that only the layout brings out.
+    pending = {old: new for old, new in options.rename.items() if old not in renamed}
+    if options.wide:
+        layouts.stack_visits(table, options.wide, options)
+    elif options.item_column and options.answer_column:
+        layouts.spread_items(table, options.item_column, options.answer_column, options)
+    elif options.list_column:
+        layouts.split_list(table, options.list_column, options)
+    renamed = _rename(table, pending)
+    unused = [old for old, new in pending.items() if old not in renamed and new not in table.frame]
+    require_columns(table.frame.columns, unused, "`rename`", table.name)
+
+
+def _read(path: Path, sheet: str | None, columns: list, options: DataOptions) -> Table:
+    from symptomkit.data.files import read_table  # which a panel from a DataFrame has no need to load
+
+    old_names = {new: old for old, new in options.rename.items()}
+    return read_table(path, sheet, options.encoding, [old_names.get(name, name) for name in columns if name])
+
+
+def _rename(table: Table, names: dict[str, str]) -> set[str]:
+    found = {old: column for old in names if (column := table.find(old))}
+    table.rename({column: names[old] for old, column in found.items()})
+    return set(found)
+
+
+def _drop_summaries(table: Table, patient: str) -> None:
+    if not table.typed and (name := table.find(patient)):
+        words = [
+            case(word) for word in _SUMMARIES for case in (str.lower, str.capitalize, str.title, str.upper)
+        ]
+        table.drop(table.frame[name].isin([*words, name]).to_numpy(), "with totals or a repeat of the header")
+
+
+def _choose_rows(table: Table, options: DataOptions) -> None:
+    for key in ("keep_rows", "drop_rows"):
+        table.require(getattr(options, key), key)
+        for name, values in getattr(options, key).items():
+            chosen = _matching_rows(table, name, values, options.patient)
+            shown = f"one of {count(len(values), 'listed value')}"
+            if name not in (options.patient, options.join_on):
+                shown = " or ".join(listing([value]) if value != "" else "blank" for value in values)
+            if key == "keep_rows" and not chosen.any():
+                raise InputError(
+                    f"`keep_rows` keeps nothing: {name!r} holds {listing(table.frame[name].dropna().unique())}."
+                )
+            if not chosen.any():
+                table.note(f"Found no row for `drop_rows` where {name!r} is {shown}.", warning=True)
+            table.drop(
+                ~chosen if key == "keep_rows" else chosen,
+                f"where {name!r} is {'not ' * (key == 'keep_rows')}{shown}",
+            )
+    # CDISC marks a carried-forward or otherwise imputed row in DTYPE, and it was never an answer.
+    if (derived := table.find("DTYPE")) and derived not in (*options.keep_rows, *options.drop_rows):
+        table.drop(~table.matches(derived, [""]), f"that {derived!r} marks as imputed or derived")
+    if table.frame.empty:
+        raise InputError("`drop_rows` leaves no rows.")
+
+
+def _matching_rows(table: Table, name: str, values: list, patient_column: str) -> np.ndarray:
+    """A column that patients have on one of their rows, such as a REDCap arm, speaks for all their rows."""
+    chosen, given = table.matches(name, values), ~table.matches(name, [""])
+    patient, patients = pd.factorize(table.frame[patient_column])
+    uses = np.bincount(patient[given & (patient >= 0)], minlength=len(patients))
+    if (
+        not given.any()
+        or uses.max(initial=0) > 1
+        or uses.mean() < 0.8
+        or table.frame[name][given].nunique() < 2
+    ):
+        return chosen
+    row, _ = patient_values(pd.Series(np.arange(len(given))).where(given), patient, len(patients))
+    row = row.to_numpy(float)[patient]
+    return np.where(np.isnan(row) | (patient < 0), chosen, chosen[np.nan_to_num(row).astype(int)])

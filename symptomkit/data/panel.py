@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -147,11 +146,6 @@ class Panel:
             "answered row": self.responses,
         }
         return f"Panel: {', '.join(count(len(things), noun) for noun, things in sizes.items())}"
-
-    def _repr_html_(self) -> str:
-        from symptomkit.data.describe import describe  # which imports this module
-
-        return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(describe(self))}</pre>'
 
     def _columns(self, columns: Iterable[str]) -> pd.DataFrame:
         names = list(dict.fromkeys(columns))

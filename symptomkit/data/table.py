@@ -27,6 +27,7 @@ class Table:
     frame: pd.DataFrame  # indexed by the row's number in the file
     name: str = "the data"
     typed: bool = True  # False for CSV and Excel, where any cell may be text for a number
+    sheet: str | None = None  # of a workbook that has several
     decimal: str | None = None
     labels: dict[str, dict[float | str, str]] = field(default_factory=dict)  # column -> code -> label
     aliases: dict[str, str] = field(default_factory=dict)  # column -> another name that finds it
@@ -34,7 +35,7 @@ class Table:
 
     def __post_init__(self) -> None:
         check_size(*self.frame.shape, self.name)
-        names = [" ".join(str(name).split()) or f"column {i}" for i, name in enumerate(self.frame.columns, 1)]
+        names = [str(name).strip() or f"column {i}" for i, name in enumerate(self.frame.columns, 1)]
         if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
             self.note(
                 f"Headers that repeat in {self.name} were numbered (1), (2) and so on: {listing(repeated)}."
@@ -52,6 +53,15 @@ class Table:
         if levels := [level for level in frame.index.names if level is not None and level not in frame]:
             frame = frame.reset_index(levels)
         return cls(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name)
+
+    @classmethod
+    def of_text(cls, frame: pd.DataFrame, name: str, title_rows: int) -> Self:
+        """The cells of a CSV file or a sheet, without the unnamed, empty columns that spreadsheets leave."""
+        used = [bool(header.strip()) or (column != "").any() for header, column in frame.items()]
+        table = cls(frame.loc[:, used], name, typed=False)
+        if title_rows:
+            table.note(f"Skipped {count(title_rows, 'row')} above the header of {name}.")
+        return table
 
     def note(self, text: str, warning: bool = False) -> None:
         self.log.append(Note(text, warning))
