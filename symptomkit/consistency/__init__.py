@@ -1,7 +1,6 @@
 """How consistently each patient reports their symptoms: the threshold model of Zulkafli et al. (2016)."""
 
-from importlib import import_module
-from typing import Any
+from symptomkit.lazy import lazy_names
 
 # Names load on first use, so that reading the options loads no numba.
 _HOMES = {
@@ -16,10 +15,4 @@ _HOMES = {
     "regress_precision": "regression",
     "simulate_diary": "simulate",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, __all__ = lazy_names(__name__, _HOMES)

@@ -1,0 +1,125 @@
+"""The paper's posterior, on all of each patient's episodes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from symptomkit.consistency.chains import Chains, Model
+from symptomkit.consistency.density import cell_moments, log_likelihood, replicate
+from symptomkit.consistency.diagnostics import converged, diagnose
+from symptomkit.consistency.estimate import HOPELESS_RHAT, Estimate, Signs, by_block
+from symptomkit.work import progress
+
+N_CHAINS, N_DRAWS = 8, 200
+SCREEN_RHAT = 1.05
+_SEGMENT = 50  # draws of every parameter that are held at once
+_THINNING, _SCREEN_THINNING = (4, 10, 30), (1, 4, 10)  # an attempt that has not converged is thrown away
+_LABEL = "Sampling all episodes"
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """One patient's results."""
+
+    estimate: Estimate
+    symptoms: np.ndarray  # (symptom, 6): the probability's mean, interval, ess and rhat; the mean propensity
+    deviances: np.ndarray  # mean deviance, p_DIC, WAIC, p_WAIC
+    agreement: np.ndarray  # between consecutive episodes: observed, the replicates' mean and interval, p
+
+
+def posteriors(
+    model: Model, signs: Signs, seed: int, screen: bool = False
+) -> tuple[list[Posterior], np.ndarray]:
+    """Each patient's posterior, and the draws of log u and log theta (parameter, draw, chain).
+
+    A `screen` is a shorter run, long enough for DIC and WAIC.
+    """
+    blocks = by_block(partial(_sample, screen), model, signs, (seed, 0), _LABEL)
+    return [posterior for patients, _ in blocks for posterior in patients], blocks[0][1]
+
+
+def _sample(
+    screen: bool, model: Model, signs: Signs, rng: np.random.Generator
+) -> tuple[list[Posterior], np.ndarray]:
+    chains = Chains(model, [sign[..., None] for sign in signs], N_CHAINS, 30, rng)
+    block, shared = chains.block, slice(chains.rows[-1].stop, None)
+    for thin in _SCREEN_THINNING if screen else _THINNING:
+        chains.tune(20 + 10 * thin)
+        tallies, segments = [_Tally(sign, block.form) for sign in signs], []
+        for done in range(0, N_DRAWS, _SEGMENT):
+            if model.groups:  # the only job, so it reports for itself
+                progress(_LABEL, done, N_DRAWS)
+            draws = chains.draw(_SEGMENT, thin, np.arange(len(block.shape)))
+            segments.append(draws[shared].copy())
+            for tally, rows in zip(tallies, chains.rows, strict=True):
+                tally.add(draws[rows], done)
+        found = [tally.posterior(draws[rows], rng) for tally, rows in zip(tallies, chains.rows, strict=True)]
+        hyperparameters = np.concatenate(segments, axis=1)
+        settled = all(_settled(posterior, screen) for posterior in found)
+        if settled and model.groups and not screen:
+            settled = converged(*diagnose(hyperparameters[block.shape[shared, 0] > 0]))
+        if settled:
+            break
+    return found, hyperparameters
+
+
+def _settled(posterior: Posterior, screen: bool) -> bool:
+    estimate, (ess, rhat) = posterior.estimate, posterior.symptoms.T[3:5]
+    enough = estimate.rhat < SCREEN_RHAT if screen else estimate.converged and converged(rhat, ess)
+    return enough or estimate.rhat > HOPELESS_RHAT
+
+
+class _Tally:
+    """Running summaries of one diary's draws, which in a large study are too many to keep."""
+
+    def __init__(self, sign: np.ndarray, form: int) -> None:
+        self.sign, self.form, self.n_symptoms = sign, form, sign.shape[1]
+        self.cells = np.zeros((3, *sign.shape))
+        self.means = np.zeros(sum(sign.shape) + 1)
+        self.reported = np.empty((self.n_symptoms + 1, N_DRAWS, N_CHAINS), np.float32)  # probabilities, log w
+
+    def add(self, draws: np.ndarray, done: int) -> None:
+        flat = draws.reshape(len(draws), -1)
+        probability = np.zeros((self.n_symptoms, flat.shape[1]), np.float32)
+        cell_moments(self.sign, flat, self.form, self.cells, probability)
+        self.means += np.exp(flat).sum(axis=1, dtype=float) / (N_DRAWS * N_CHAINS)
+        self.reported[:-1, done : done + _SEGMENT] = probability.reshape(-1, _SEGMENT, N_CHAINS)
+        self.reported[-1, done : done + _SEGMENT] = draws[-1]
+
+    def posterior(self, last_draws: np.ndarray, rng: np.random.Generator) -> Posterior:
+        rhat, ess = diagnose(self.reported)
+        estimate = Estimate(self.reported[-1].copy(), rhat[-1], ess[-1], converged(rhat[-1], ess[-1]))
+        probability = self.reported[:-1].reshape(self.n_symptoms, -1).clip(0, 1)
+        lower, upper = np.quantile(probability, [0.025, 0.975], axis=1)
+        symptoms = [
+            probability.mean(axis=1),
+            lower,
+            upper,
+            ess[:-1],
+            rhat[:-1],
+            self.means[: self.n_symptoms],
+        ]
+        return Posterior(estimate, np.column_stack(symptoms), self._deviances(), self._check(last_draws, rng))
+
+    def _deviances(self) -> np.ndarray:
+        likelihood, logs, squares = self.cells[:, self.sign != 0] / (N_DRAWS * N_CHAINS)
+        means = np.log(self.means[:, None].clip(min=1e-30)).astype(np.float32)
+        at_means = np.empty((self.n_symptoms, 1), np.float32)
+        log_likelihood(self.sign[..., None].copy(), means, self.form, at_means)
+        mean_deviance, p_waic = -2 * logs.sum(), (squares - logs**2).sum()
+        waic = -2 * (np.log(likelihood).sum() - p_waic)
+        return np.array([mean_deviance, mean_deviance + 2 * at_means.sum(), waic, p_waic])
+
+    def _check(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        copies = replicate(draws[:, ::2].copy().reshape(len(draws), -1), self.n_symptoms, self.form, rng)
+        observed, replicated = (_run_agreement(ticks, self.sign != 0) for ticks in (self.sign > 0, copies))
+        p = np.mean(replicated > observed) + np.mean(replicated == observed) / 2
+        return np.array([observed, replicated.mean(), *np.quantile(replicated, [0.025, 0.975]), p])
+
+
+def _run_agreement(ticks: np.ndarray, answered: np.ndarray) -> np.ndarray:
+    """Of the symptoms ticked in either of two consecutive episodes, the share ticked in both."""
+    earlier, later, counted = ticks[..., :-1, :], ticks[..., 1:, :], answered[:-1] & answered[1:]
+    both, either = (np.sum(pairs & counted, axis=(-2, -1)) for pairs in (earlier & later, earlier | later))
+    return both / np.maximum(either, 1)
