@@ -1,5 +1,6 @@
 """The symptomkit command. Each command imports what it needs, so that --help is quick."""
 
+import logging
 import signal
 import sys
 from collections.abc import Iterator
@@ -95,6 +96,10 @@ def report(
             failed.append(study.name)
             print(plain_message(error), file=sys.stderr)
             continue
+        except KeyboardInterrupt:
+            logging.disable()  # asyncio would list the tasks that were cut short
+            print(f"Interrupted. An earlier report of {study.name} is unchanged.", file=sys.stderr)
+            raise
         print(*(f"Wrote {path}" for path in (written.html, written.pdf) if path), sep="\n")
         if written.why_no_pdf:
             all_printed = False
@@ -126,7 +131,7 @@ def _progress(name: str) -> Iterator[None]:
 
     from symptomkit.work import watch
 
-    told = set()
+    told: set[str] = set()
 
     def tell(label: str, done: int, total: int) -> None:
         if not bar.disable:

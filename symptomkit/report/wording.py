@@ -48,7 +48,7 @@ def intervals(
 ) -> pd.Series:
     """`interval` of each row's estimate, lower and upper."""
     rows = table[["estimate", "lower", "upper"]].to_numpy(float)
-    return pd.Series([interval(*row, digits=digits, style=style) for row in rows], table.index)
+    return pd.Series([interval(x, low, high, digits, style=style) for x, low, high in rows], table.index)
 
 
 def p_value(p: float, *, named: bool = False) -> str:

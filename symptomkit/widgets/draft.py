@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from symptomkit.data.draft import draft_study
-from symptomkit.data.files import read_table
+from symptomkit.data.files import read_columns
 from symptomkit.errors import InputError
 from symptomkit.study import Study, read_keys, save_keys
 
@@ -50,7 +50,7 @@ class Draft:
     def file_columns(self) -> list[str]:
         """The data file's headers, if it can be read at all."""
         try:
-            return list(read_table(self.path.parent / str(self.section("data").get("file"))).frame.columns)
+            return read_columns(self.path.parent / str(self.section("data").get("file")))
         except InputError:
             return []
 

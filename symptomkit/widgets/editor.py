@@ -43,10 +43,10 @@ class Editor:
             selected_index=None if analysis else 0,
         )
         self._name, self._pdf = w.Text(), checkbox("with a PDF", False)
+        self._saver, self._written = Runner(done=""), View().add_class("sk-written")
         save, render = w.Button(description="Save study"), w.Button(description="Save and render")
         save.on_click(lambda _: self._saver.start(self._save))
         render.on_click(lambda _: self._saver.start(self._render))
-        self._saver, self._written = Runner(done=""), View().add_class("sk-written")
         buttons = [labelled("Study file", self._name).add_class("sk-key-name"), save, render, self._pdf]
         saving = w.VBox(
             [w.Box(buttons).add_class("sk-form").add_class("sk-save"), self._saver, self._written]

@@ -94,7 +94,11 @@ class LivePage(Editor):
         listed = [(name, name) for name in patients] if len(patients) <= _MOST_LISTED else []
         with self.runner.showing():
             self._picker.show(
-                [Choice("one", "Patient", chosen, listed) if listed else Typed("one", "Patient", chosen)]
+                [
+                    Choice("patient_shown", "Patient", chosen, listed)
+                    if listed
+                    else Typed("patient_shown", "Patient", chosen)
+                ]
             )
         try:
             return self._sections.patient(analysis, patients[chosen]).outputs()

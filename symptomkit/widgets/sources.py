@@ -35,7 +35,7 @@ def sources(on_choice: Callable[[Locate], None]) -> w.Widget:
 
     when_set(menu, "Choose…", lambda title: studies[title]())
     when_set(path, "", lambda text: Path(text.strip().strip("\"'")).expanduser())
-    when_set(upload, (), _store)
+    when_set(upload, (), store_uploads)
     warning = w.HTML("<b>Never upload patient data to a public Binder.</b>").add_class("sk-warning")
     return w.Box(
         [
@@ -59,7 +59,7 @@ def usual_study(analysis: str | None) -> Path:
     return example(analysis or "states")
 
 
-def _store(files: Sequence[Mapping[str, Any]]) -> Path:
+def store_uploads(files: Sequence[Mapping[str, Any]]) -> Path:
     """Keep uploads in a folder of their own, and give the study file among them, or else the largest."""
     folder = Path("uploads")
     names = [Path(file["name"]).name for file in files]

@@ -1,0 +1,85 @@
+"""What a user waits for, by the clock: start-up, whole reports, and a changed control in a real JupyterLab."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from symptomkit.study import read_keys, save_keys
+from tests.browsing import Notebook, chromium, jupyterlab
+
+# A notebook's changes in turn: what it is, the handling, the control's key and its value.
+CHANGES = {
+    "states.ipynb": [
+        ("Number of states", "choose", "n_states", "4"),
+        ("Model family", "choose", "family", "Domain effects"),
+        ("Patient intercept", "choose", "random_effect", "Normal"),
+        ("Number of states, one model", "choose", "n_states", "3"),
+        ("A covariate on the transitions", "tick", "transition_covariates", "arm"),
+        ("Back to a result already computed", "tick", "transition_covariates", "arm"),
+    ],
+    "consistency.ipynb": [
+        ("A covariate", "tick", "covariates", "ace"),
+        ("An interaction", "tick", "interactions", "sex:age"),
+        ("Back to a result already computed", "tick", "interactions", "sex:age"),
+        ("Threshold", "choose", "threshold", "Sum"),
+    ],
+}
+
+
+def time_command(what: str, folder: Path, *arguments: str, runs: int = 1) -> None:
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
+        times.append(time.perf_counter() - start)
+    print(f"{median(times):7.2f} s  {what}", flush=True)
+
+
+def time_commands(folder: Path) -> None:
+    command = ["-m", "symptomkit"]
+    time_command("symptomkit --help", folder, *command, "--help", runs=7)
+    time_command("import symptomkit", folder, "-c", "import symptomkit", runs=7)
+    time_command("The first demo, with compilation", folder, *command, "demo")
+    time_command("symptomkit check", folder, *command, "check", "examples/trial.toml", runs=3)
+    keys = read_keys(folder / "examples/diary.toml")
+    del keys["consistency"]["threshold"], keys["consistency"]["grouped"]
+    save_keys(keys, folder / "examples/default.toml")
+    for what, arguments in {
+        "Report on the trial": ["examples/trial.toml"],
+        "The same with a PDF": ["examples/trial.toml", "--pdf"],
+        "Report on the diaries, default model": ["examples/default.toml"],
+        "Report on the diaries, every threshold and grouping": ["examples/diary.toml"],
+    }.items():
+        time_command(what, folder, *command, "report", *arguments)
+
+
+def time_controls(folder: Path) -> None:
+    """From the click to the redrawn preview. Sections further down the notebook are still being computed."""
+    with chromium() as browser, jupyterlab(folder) as address:
+        for name, changes in CHANGES.items():
+            notebook = Notebook(browser, address, name)
+            notebook.wait_for(".sk-status", "Up to date.")
+            for what, handling, key, value in changes:
+                notebook.page.evaluate("window.drawn = document.querySelector('.sk-preview .js-plotly-plot')")
+                getattr(notebook, handling)(key, value)
+                start = time.perf_counter()
+                notebook.page.wait_for_function(
+                    """() => {
+                        const plot = document.querySelector(".sk-preview:not(.sk-stale) .js-plotly-plot");
+                        return plot !== window.drawn && plot?.querySelector(".main-svg");
+                    }"""
+                )
+                print(f"{time.perf_counter() - start:7.2f} s  {name}: {what}", flush=True)
+            notebook.wait_for(".sk-status", "Up to date.")
+            notebook.page.close()
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        os.environ["NUMBA_CACHE_DIR"] = str(Path(scratch, ".numba"))  # empty, as after installing
+        time_commands(Path(scratch))
+        time_controls(Path(scratch))

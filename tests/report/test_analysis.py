@@ -1,0 +1,42 @@
+import json
+
+import pytest
+from small_study import write_study
+
+from symptomkit import load_study
+from symptomkit.report import common
+from symptomkit.report.analysis import Analysis
+
+
+@pytest.fixture
+def path(tmp_path):
+    return write_study(tmp_path / "study.toml", "states")
+
+
+def test_a_result_is_remembered_until_its_key_or_the_data_change(path):
+    first = Analysis(load_study(path)).cached(("fit", 2), object)
+    assert Analysis(load_study(path)).cached(("fit", 2), object) is first
+    assert Analysis(load_study(path)).cached(("fit", 3), object) is not first
+    data = path.with_name("visits.csv")
+    data.write_text(data.read_text("utf-8").replace("MRN0001", "MRN1"), "utf-8")
+    changed = Analysis(load_study(path))
+    assert changed.cached(("fit", 2), object) is not first
+    assert "MRN1" in changed.panel.patients
+
+
+def test_pseudonyms_follow_the_data_and_not_the_published_seed(path):
+    aliases = Analysis(load_study(path)).aliases
+    in_order = [f"Case {number}" for number in range(1, 24)]
+    assert set(aliases) == set(in_order) and list(aliases) != in_order
+    assert Analysis(load_study(write_study(path, "states", seed=2))).aliases.equals(aliases)
+    with path.with_name("visits.csv").open("a") as data:
+        data.write("\n")
+    assert not Analysis(load_study(path)).aliases.equals(aliases)
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_identifiers_appear_only_when_the_study_file_asks(path, asked):
+    analysis = Analysis(load_study(write_study(path, "states", report={"identifiers": asked})))
+    shown = json.dumps(common.provenance(analysis).outputs())
+    assert ("MRN0023" in shown) == asked == analysis.aliases.iloc[0].startswith("MRN")
+    assert path.parent.name not in shown
