@@ -1,4 +1,4 @@
-"""What a user waits for, by the clock: start-up, whole reports, and a changed control in a real JupyterLab."""
+"""What a user waits for, by the clock: start-up, whole reports, and a changed control in JupyterLab."""
 
 import os
 import subprocess

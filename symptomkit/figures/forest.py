@@ -1,6 +1,7 @@
 """The forest plot of both models."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,97 +23,110 @@ def forest_plot(
     """Estimates and intervals, a row a term, with their values on the right.
 
     `effects` is indexed by term and has estimate, lower and upper; a mapping gives a named series each.
-    For ratios, pass `null=1, log=True`. An arrow marks an interval that runs off the axis.
+    For ratios, pass `null=1, log=True`. An arrow marks an interval that runs off the axis, and a hollow
+    marker and a dagger mark a row whose optional `sparse` is true.
     """
     named = {"": effects} if isinstance(effects, pd.DataFrame) else effects
     terms = list(dict.fromkeys(term for table in named.values() for term in table.index))
-    # (series, term, 3), NaN where a series lacks the term
-    values = np.array([table.reindex(terms)[_COLUMNS].to_numpy(float) for table in named.values()])
-    to_axis, from_axis = (np.log10, lambda x: 10.0**x) if log else (np.asarray, np.asarray)
-    with np.errstate(divide="ignore"):
-        placed = to_axis(values)
-    low, high = _limits(placed, None if null is None else float(to_axis(null)))
-    drawn = from_axis(placed.clip(low, high))
+    tables = [table.reindex(index=terms, columns=[*_COLUMNS, "sparse"]) for table in named.values()]
+    values = np.array([table[_COLUMNS].to_numpy(float) for table in tables])  # (series, term, 3)
+    sparse = np.array([table["sparse"].to_numpy(float) == 1 for table in tables])  # (series, term)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ends = _limits(np.log10(values), null and np.log10(null)) if log else _limits(values, null)
+    low, high = 10**ends if log else ends
     rows = np.arange(len(terms)) + 0.8 * ((np.arange(len(named))[:, None] + 0.5) / len(named) - 0.5)
-    text = [[_values_text(*row) for row in series] for series in values]
+    text = [list(map(_values_text, *pair)) for pair in zip(values, sparse, strict=True)]
 
     traces = []
     for i, name in enumerate(named):
-        marker, (estimate, lower, upper) = theme.series_style(i)["marker"], drawn[i].T
-        inside = marker | {"opacity": ((low <= placed[i, :, 0]) & (placed[i, :, 0] <= high)).astype(float)}
-        shared = {"mode": "markers", "legendgroup": str(i), "name": theme.label(name, 60)}
-        bars = {"array": upper - estimate, "arrayminus": estimate - lower, "width": 0, "thickness": 1.5}
         hover = [f"{theme.label(term)}: {shown}" for term, shown in zip(terms, text[i], strict=True)]
-        traces.append(
-            go.Scatter(
-                x=estimate, y=rows[i], error_x=bars, marker=inside, text=hover, hoverinfo="text", **shared
-            )
-        )
-        term, end = np.nonzero((placed[i, :, 1:] < low) | (placed[i, :, 1:] > high))
-        if len(term):
-            arrows = marker | {"symbol": np.array(["triangle-left", "triangle-right"])[end]}
-            at = {"x": drawn[i, term, end + 1], "y": rows[i, term], "marker": arrows, "cliponaxis": False}
-            traces.append(go.Scatter(showlegend=False, hoverinfo="skip", **at, **shared))
-    traces.append(go.Scatter(x=[None], y=[0], yaxis="y2", showlegend=False))  # plotly draws only axes in use
+        points, *arrows = _series(values[i], rows[i], sparse[i], theme.series_style(i)["marker"], low, high)
+        points |= {"name": theme.label(name, 60), "text": hover, "hoverinfo": "text"}
+        traces += [
+            trace | {"type": "scatter", "mode": "markers", "legendgroup": str(i)}
+            for trace in (points, *arrows)
+        ]
+    traces.append(
+        {"x": [None], "y": [0], "yaxis": "y2", "showlegend": False}
+    )  # plotly draws only axes in use
 
-    axis = theme.category_axis(terms, downwards=True)
-    several = len(named) > 1
+    axis, several = theme.category_axis(terms, downwards=True), len(named) > 1
+    numbers = {"overlaying": "y", "side": "right", "tickmode": "array", "tickfont": {"size": 11}}
     return theme.figure(
         traces,
         height=len(terms) * theme.row_height(axis, 10 + 16 * len(named)) + 65 + 35 * several,
         showlegend=several,
-        xaxis={"title": theme.label(axis_title, 55), "range": [low, high]}
-        | (_log_axis(low, high) if log else {}),
+        xaxis={"title": theme.label(axis_title, 55), "range": ends.tolist()}
+        | (_log_axis(*ends) if log else {}),
         yaxis=axis,
-        yaxis2=axis
-        | {
-            "overlaying": "y",
-            "side": "right",
-            "tickmode": "array",
-            "tickfont": {"size": 11, "color": theme.MUTED},
-        }
-        | {"tickvals": rows.ravel().tolist(), "ticktext": [shown for series in text for shown in series]},
+        yaxis2=axis | numbers | {"tickvals": rows.ravel().tolist(), "ticktext": np.ravel(text).tolist()},
         shapes=_stripes(len(terms)) + ([] if null is None else [_null_line(null)]),
     )
 
 
-def _limits(placed: np.ndarray, null: float | None) -> tuple[float, float]:
-    with np.errstate(invalid="ignore"):
-        widths = placed[..., 2] - placed[..., 1]
+def _series(
+    values: np.ndarray, rows: np.ndarray, sparse: np.ndarray, marker: dict[str, Any], low: float, high: float
+) -> list[dict[str, Any]]:
+    """The trace of one series' points and, if it needs any, that of its arrows."""
+    drawn, outside = values.clip(low, high), (values < low) | (values > high)
+    estimate, lower, upper = drawn.T
+    colour = marker["color"]
+    bars = {
+        "array": upper - estimate,
+        "arrayminus": estimate - lower,
+        "width": 0,
+        "thickness": 1.5,
+        "color": colour,
+    }
+    dots = marker | {"line": {"color": colour, "width": 1}}
+    # plotly's legend shows a series' first point, so these are lists only where they must be.
+    if sparse.any():
+        dots["color"] = np.where(sparse, "white", colour).tolist()
+    if outside[:, 0].any():
+        dots["opacity"] = 1.0 - outside[:, 0]
+    traces = [{"x": estimate, "y": rows, "error_x": bars, "marker": dots}]
+    term, end = np.nonzero(outside[:, 1:])
+    if len(term):
+        heads = marker | {"symbol": np.array(["triangle-left", "triangle-right"])[end].tolist()}
+        quiet = {"cliponaxis": False, "showlegend": False, "hoverinfo": "skip"}
+        traces.append({"x": drawn[term, end + 1], "y": rows[term], "marker": heads} | quiet)
+    return traces
+
+
+def _limits(placed: np.ndarray, null: float | None) -> np.ndarray:
+    widths = placed[..., 2] - placed[..., 1]
     typical = np.median(widths[np.isfinite(widths)]) if np.isfinite(widths).any() else 0
     tame = np.append(placed[~(widths > _WILD * typical)], [] if null is None else null)
     finite = tame[np.isfinite(tame)]
     if not finite.size:
-        return -1.0, 1.0
+        return np.array([-1.0, 1.0])
     margin = 0.05 * (np.ptp(finite) or 1)
-    return float(finite.min() - margin), float(finite.max() + margin)
+    return np.array([finite.min() - margin, finite.max() + margin])
 
 
-def _log_axis(low: float, high: float) -> dict[str, object]:
+def _log_axis(low: float, high: float) -> dict[str, Any]:
     if high - low < 0.7:  # plotly spaces the ticks of so short an axis evenly
         return {"type": "log"}
     steps = (1, 2, 5) if high - low < 2.5 else (1,)
-    decades = range(int(low) - 1, int(high) + 2, 1 + int(high - low) // 6)
+    stride = 1 + int(high - low) // 6
+    decades = [decade for decade in range(int(low) - 1, int(high) + 2) if decade % stride == 0]
     ticks = [step * 10.0**decade for decade in decades for step in steps]
     return {"type": "log", "tickvals": ticks, "ticktext": [f"{tick:g}" for tick in ticks]}
 
 
-def _values_text(estimate: float, lower: float, upper: float) -> str:
-    def short(value: float) -> str:
-        return (f"{value:.2f}" if abs(value) < 1000 else f"{value:.2g}").replace("-", "−").replace("inf", "∞")
-
-    if np.isnan(estimate):
+def _values_text(values: np.ndarray, sparse: bool) -> str:
+    if np.isnan(values[0]):
         return ""
-    return short(estimate) + (
-        "" if np.isnan([lower, upper]).any() else f" ({short(lower)} to {short(upper)})"
-    )
+    estimate, lower, upper = (f"{value:z.2f}" if abs(value) < 1000 else f"{value:.2g}" for value in values)
+    text = estimate if np.isnan(values).any() else f"{estimate} ({lower} to {upper})"
+    return text.replace("-", "−").replace("inf", "∞") + (" †" if sparse else "")
 
 
-def _stripes(n_terms: int) -> list[dict[str, object]]:
+def _stripes(n_terms: int) -> list[dict[str, Any]]:
     band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "fillcolor": "#F4F6F8", "layer": "below"}
     return [band | {"y0": row - 0.5, "y1": row + 0.5, "line": {"width": 0}} for row in range(0, n_terms, 2)]
 
 
-def _null_line(null: float) -> dict[str, object]:
+def _null_line(null: float) -> dict[str, Any]:
     line = {"color": theme.MUTED, "width": 1, "dash": "dot"}
     return {"type": "line", "x0": null, "x1": null, "yref": "paper", "y0": 0, "y1": 1, "line": line}

@@ -35,11 +35,11 @@ def test_labels_are_escaped_and_wrapped():
 def test_a_wild_interval_runs_off_the_forest_plot_and_keeps_its_numbers():
     rows = [[0.1, -0.2, 0.4], [0.5, 0.1, 0.9], [6.0, 5.6, 6.4], [15, -900, np.inf]]
     effects = pd.DataFrame(rows, ["a", "b", "large", "wild"], ["estimate", "lower", "upper"])
-    figure = sk.figures.forest_plot({"Adjusted": effects, "Crude": effects.iloc[[1]]})
+    figure = sk.figures.forest_plot({"Adjusted": effects, "Crude": effects.iloc[[1]].assign(sparse=True)})
     low, high = figure.layout.xaxis.range
     assert -1 < low < -0.2 and 6.4 < high < 7
     adjusted, arrows, crude, _ = figure.data
     assert list(adjusted.x[:3]) == [0.1, 0.5, 6.0]
     assert list(arrows.x) == [low, high]
     assert list(np.isnan(crude.x)) == [True, False, True, True]
-    assert "15.00 (−900.00 to ∞)" in figure.layout.yaxis2.ticktext
+    assert {"15.00 (−900.00 to ∞)", "0.50 (0.10 to 0.90) †"} < set(figure.layout.yaxis2.ticktext)
