@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from symptomkit.data import Terms
 from symptomkit.errors import InputError
 from symptomkit.states import chain
 from symptomkit.states.covariates import treatment_terms
@@ -80,6 +81,31 @@ def transition_by_visit(fit: "StatesFit") -> Estimand:
         return (flows / flows.sum(axis=2, keepdims=True))[..., : len(to)]
 
     return of_chain(fit, matrices, [visits(fit)[1:], _states(fit, "from"), to])
+
+
+def moving_groups(fit: "StatesFit") -> pd.Series | None:
+    """Each patient's arm, if transitions depend on it; or else their value of such a covariate with few values."""
+    columns = Terms.variables(fit.options.transition_covariates)
+    if fit.options.treatment in columns:
+        return pd.Series(pd.Categorical.from_codes(fit.problem.data.arm, fit.coding.arms), name="arm")
+    for column in columns:
+        values = fit.panel.covariates[column].groupby(level="patient")
+        if values.nunique().max() == 1 and values.first().nunique() <= 6:
+            return fit.panel.by_patient([column])[column].astype("category").cat.remove_unused_categories()
+    return None
+
+
+def transition_by_arm(fit: "StatesFit") -> Estimand:
+    if (groups := moving_groups(fit)) is None:
+        raise InputError("Transitions by arm need the arms among the `transition_covariates`.")
+    to, arms = _states(fit, "to", with_dead=True), groups.cat.categories.rename(groups.name)
+    members = (fit.problem.data.take(np.flatnonzero(groups == arm)) for arm in arms)
+    populations = [chain.Population.of(data, fit.population.gap) for data in members]
+    return of_chain(
+        fit,
+        lambda x: np.array([each.transition_matrix(fit.model, x)[:, : len(to)] for each in populations]),
+        [arms, _states(fit, "from"), to],
+    )
 
 
 def flows(fit: "StatesFit") -> Estimand:
@@ -218,6 +244,7 @@ ESTIMANDS: dict[str, Callable[["StatesFit"], Estimand]] = {
         initial,
         transition,
         transition_by_visit,
+        transition_by_arm,
         flows,
         prevalence,
         prevalence_living,
@@ -229,5 +256,6 @@ ESTIMANDS: dict[str, Callable[["StatesFit"], Estimand]] = {
         profiles_by_arm,
         level_probabilities,
         variance,
+        mass_points,
     )
 }

@@ -1,0 +1,202 @@
+"""Figures of the answers: what each state is like, their trends, and how well the model fits them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from symptomkit.figures import states_panels as shared
+from symptomkit.figures import theme
+from symptomkit.figures.states_panels import Axis, Trace, panels
+from symptomkit.states.result import StatesFit
+from symptomkit.states.uncertainty import Z
+
+_MOST_NAMED = 45  # items along the side of a square
+_BAR = {"type": "bar", "orientation": "h"}
+
+
+def is_graded(fit: StatesFit) -> bool:
+    return any(len(levels) > 2 for levels in fit.coding.levels.values())
+
+
+def profile_bars(fit: StatesFit, by_arm: bool = False, items: Sequence[str] | None = None) -> go.Figure:
+    """A panel a state and a bar an item: the probability that it is present, or of each of its levels.
+
+    `by_arm` gives each arm a bar after baseline: for a graded item, its mean on a scale of 0 to 1.
+    """
+    rows, yaxis = _item_axis(fit, fit.coding.items if items is None else items)
+    bars = _arm_bars if by_arm else _level_bars if is_graded(fit) else _presence_bars
+    titled = [(state, bars(fit, state, rows)) for state in fit.names]
+    n_columns = _profile_columns(fit)
+    ticks = [0, 0.5, 1] if n_columns < 4 else [0, 0.5]
+    xaxis = {"range": [0, 1.02], "tickvals": ticks, "tickformat": ".0%", "showgrid": True, "tickangle": 0}
+    height = (rows.max() + 1) * _row_height(fit, yaxis, by_arm)
+    layout = {"barmode": "group" if by_arm else "stack", "bargap": 0.25, "legend_traceorder": "normal"}
+    return panels(titled, n_columns, height, xaxis, yaxis, **layout)
+
+
+def profile_pages(fit: StatesFit, by_arm: bool = False) -> list[list[str]]:
+    """The items, in runs whose `profile_bars` each fit on a page."""
+    rows, yaxis = _item_axis(fit, fit.coding.items)
+    room = (shared.TALLEST - 90) / -(-fit.n_states // _profile_columns(fit)) - 70
+    n_pages = np.ceil((rows.max() + 1) * _row_height(fit, yaxis, by_arm) / room)
+    return [run.tolist() for run in np.array_split(rows.index.to_numpy(), min(n_pages, len(rows)))]
+
+
+def _profile_columns(fit: StatesFit) -> int:
+    return fit.n_states if fit.n_states <= 6 else -(-fit.n_states // 2)
+
+
+def _row_height(fit: StatesFit, yaxis: Axis, by_arm: bool) -> int:
+    wrapped = theme.row_height(yaxis, 0)
+    least = max(6 * len(fit.coding.arms) * by_arm + 3, 15 if len(yaxis["tickvals"]) > 24 else 19)
+    return max(least, wrapped - 5 + 20 * (len(yaxis["tickvals"]) < 3))
+
+
+def _item_axis(fit: StatesFit, items: Sequence[str]) -> tuple[pd.Series, Axis]:
+    """Each item's row, and an axis on which the domains' names head their items."""
+    headed = 1 < len(fit.coding.domains) < len(fit.coding.items)
+    names: list[str] = []
+    rows = {}
+    for domain, members in fit.coding.domains.items():
+        shown = [item for item in members if item in items]
+        names += [domain] * (headed and bool(shown))
+        rows |= {item: len(names) + k for k, item in enumerate(shown)}
+        names += shown
+    axis = theme.category_axis(names, 32 if fit.n_states < 5 else 26, downwards=True)
+    axis["ticktext"] = [t if k in rows.values() else f"<b>{t}</b>" for k, t in enumerate(axis["ticktext"])]
+    return pd.Series(rows), axis
+
+
+def _bars(values: pd.Series, rows: pd.Series, colour: str, name: object = None) -> Trace:
+    """`values` is indexed by item."""
+    name = None if name is None else shared.legend_name(name)
+    return _BAR | {
+        "x": values.reindex(rows.index).fillna(0).to_numpy(),
+        "y": rows.to_numpy(),
+        "name": name,
+        "marker": {"color": colour, "line": {"width": 0}},
+        "hovertext": [theme.label(item) for item in rows.index],
+        "hovertemplate": f"%{{hovertext}}: %{{x:.0%}}<extra>{name or ''}</extra>",
+    }
+
+
+def _presence_bars(fit: StatesFit, state: str, rows: pd.Series) -> list[Trace]:
+    table = fit.intervals("profiles").xs(state, level="state").loc[rows.index]
+    s = fit.names.index(state)
+    whiskers = shared.error_bars(table, "#8792A0" if s >= fit.n_states / 2 - 0.5 else theme.MUTED)
+    return [_bars(table["estimate"], rows, shared.colours(fit)[s]) | {"error_x": whiskers}]
+
+
+def _arm_bars(fit: StatesFit, state: str, rows: pd.Series) -> list[Trace]:
+    profiles = fit.estimate("profiles_by_arm")[state]
+    return [
+        _bars(profiles.xs(arm), rows, theme.series_colour(k), arm) for k, arm in enumerate(fit.coding.arms)
+    ]
+
+
+def _level_bars(fit: StatesFit, state: str, rows: pd.Series) -> list[Trace]:
+    """The highest level comes first, so that severe answers start at the axis. Short scales are stretched."""
+    scales = fit.coding.levels
+    top = max(map(len, scales.values())) - 1
+    cells = fit.estimate("level_probabilities")[state]
+    shade = [round(scales[i].index(level) * top / max(len(scales[i]) - 1, 1)) for i, level in cells.index]
+    table = cells.groupby([cells.index.get_level_values("item"), shade]).sum().unstack()
+    generic = ("lowest level", *(f"level {k + 1}" for k in range(1, top)), "highest level")
+    names = [*scales.values()][0] if len({*scales.values()}) == 1 else generic
+    colours = theme.level_colours(top + 1)
+    return [_bars(table[k], rows, colours[k], names[k]) for k in table.columns[::-1]]
+
+
+def domain_scores(fit: StatesFit) -> dict[str, np.ndarray]:
+    """Each domain's (patients, visits) mean answer on a scale of 0 to 1; NaN where it has none."""
+    codes, items = fit.problem.data.codes, np.array(fit.coding.items)
+    highest = np.array([max(len(levels) - 1, 1) for levels in fit.coding.levels.values()])
+    scores = {}
+    for domain, members in fit.coding.domains.items():
+        own = np.isin(items, members)
+        answers = codes[..., own]
+        with np.errstate(invalid="ignore"):
+            scores[domain] = answers.clip(0) @ (1 / highest[own]) / (answers >= 0).sum(axis=2)
+    return scores
+
+
+def domain_means(fit: StatesFit) -> pd.DataFrame:
+    """By domain, arm and visit: the patients who answered, their mean score, and its 95% interval."""
+    arm = pd.Categorical.from_codes(fit.problem.data.arm, fit.coding.arms or [""])
+    tables = {}
+    for domain, scores in domain_scores(fit).items():
+        arms = pd.DataFrame(scores, columns=pd.Index(fit.coding.visits)).groupby(arm, observed=True)
+        mean, reach = arms.mean().stack(), Z * arms.sem().stack()
+        limits = {"lower": (mean - reach).clip(0, 1), "upper": (mean + reach).clip(0, 1)}
+        tables[domain] = pd.DataFrame({"patients": arms.count().stack(), "estimate": mean} | limits)
+    return pd.concat(tables, names=["domain", "arm", "visit"])
+
+
+def domain_trends(fit: StatesFit) -> go.Figure:
+    """The observed mean score of each domain at each visit, by arm."""
+    means = domain_means(fit)
+    return _domain_panels(fit, [shared.by_arm(means.xs(domain)) for domain in fit.coding.domains])
+
+
+def fit_plot(fit: StatesFit) -> go.Figure:
+    """Each domain's observed mean, and the mean that the model expected from the patients' earlier visits."""
+    table, visits = fit.checks.by_visit, pd.Index(fit.coding.visits)
+    marks = {"color": theme.INK, "size": 7 if len(visits) < 30 else 3}
+    looks = {
+        "fitted": {
+            "mode": "lines" if len(visits) > 1 else "markers",
+            "marker": {"symbol": "x-open", "size": 10},
+        }
+        | {"line": {"color": theme.ACCENT, "width": 2}},
+        "observed": {"mode": "markers", "marker": marks},
+    }
+    own = [table[table.index.isin([domain], "domain")].droplevel(0) for domain in fit.coding.domains]
+    return _domain_panels(
+        fit,
+        [
+            [
+                {"type": "scatter", "y": rows[name].reindex(visits), "name": name} | look
+                for name, look in looks.items()
+            ]
+            for rows in own
+        ],
+    )
+
+
+def _domain_panels(fit: StatesFit, traces: list[list[Trace]]) -> go.Figure:
+    n_columns = 2 if len(traces) == 4 else min(len(traces), 3 + (len(traces) > 9) + (len(traces) > 24))
+    n_rows = -(-len(traces) // n_columns)
+    titles = fit.coding.domains if len(traces) > 1 else [""]
+    yaxis = shared.PERCENT | {"title": "Mean score" if is_graded(fit) else "Symptoms present"}
+    height = np.clip((shared.TALLEST - 120) / n_rows - 55, 40, 220 if n_rows == 1 else 150)
+    return panels(
+        [*zip(titles, traces, strict=True)], n_columns, height, shared.visit_axis(fit, n_columns), yaxis
+    )
+
+
+def residual_heatmap(fit: StatesFit) -> go.Figure:
+    """The z of the correlation that the model leaves: between items, and on the diagonal between visits."""
+    checks, items = fit.checks, pd.Index(fit.coding.items)
+    z = np.full((len(items), len(items)), np.nan, np.float32)
+    first, second = (items.get_indexer(checks.pairs.index.get_level_values(k)) for k in (0, 1))
+    z[second, first] = checks.pairs["z"]
+    np.fill_diagonal(z, checks.lags["z"].reindex(items))
+    names = [f"{item if len(item) <= 30 else item[:29] + '…'} ({j})" for j, item in enumerate(items, 1)]
+    every = -(-len(items) // _MOST_NAMED)
+    xaxis, yaxis = (
+        theme.category_axis(range(1, len(items) + 1)),
+        theme.category_axis(names, 40, downwards=True),
+    )
+    for axis, step in ((xaxis, -(-len(items) // 20)), (yaxis, every)):
+        axis |= {key: axis[key][::step] for key in ("tickvals", "ticktext")}
+    cells = {"type": "heatmap", "z": z, "zmin": -5, "zmax": 5, "colorscale": theme.DIVERGING}
+    cells |= {
+        "xgap": int(every == 1),
+        "ygap": int(every == 1),
+        "colorbar": {"title": "z", "lenmode": "pixels", "len": 140},
+    }
+    cells |= {"hovertemplate": "z = %{z:.1f}<extra></extra>", "hoverongaps": False}
+    height = np.clip(17 * len(items), 130, 15 * _MOST_NAMED)
+    return panels([("", [cells])], 1, height, xaxis | {"title": "Item", "tickangle": 0}, yaxis)

@@ -1,0 +1,89 @@
+"""A study's state models, each fitted when a section first needs it."""
+
+import numpy as np
+
+from symptomkit.errors import InputError
+from symptomkit.report.analysis import Analysis
+from symptomkit.report.states.phrases import without_patients
+from symptomkit.states.arms import ArmComparison, compare_arms
+from symptomkit.states.compare import Comparison, compare_states
+from symptomkit.states.fit import fit_states
+from symptomkit.states.options import StatesOptions
+from symptomkit.states.result import StatesFit
+from symptomkit.work import run_jobs
+
+MASS_POINTS, MASS_POINT_STARTS = (3, 4, 5), 12
+MOST_ANSWERS_FOR_MASS_POINTS = 500_000
+
+
+class StatesAnalysis(Analysis):
+    @property
+    def options(self) -> StatesOptions:
+        return self.study.states or StatesOptions()
+
+    @property
+    def _keys(self) -> dict[str, object]:
+        """All that the fits depend on."""
+        return {"seed": self.study.seed, **self.options.model_dump(exclude={"names", "robustness"})}
+
+    @property
+    def comparison(self) -> Comparison:
+        """Its states keep the names that their profiles gave them."""
+        return self.cached(("states", self._keys), lambda: compare_states(self.panel, **self._keys))
+
+    @property
+    def fit(self) -> StatesFit:
+        """The reported model, under the study's names for its states if they suit it."""
+        best = self.comparison.best
+        return best if self.why_not_renamed else best.rename(self.options.names)
+
+    @property
+    def state_names(self) -> list[str]:
+        return list(self.fit.names)
+
+    @property
+    def why_not_renamed(self) -> str:
+        best = self.comparison.best
+        try:
+            best.rename(self.options.names)
+        except InputError as error:
+            return f"The states are named from their profiles, since {error}"
+        return ""
+
+    @property
+    def arms(self) -> ArmComparison | None:
+        """None without a treatment, or if its model could not be fitted."""
+        return self._arms_or_why_not[0]
+
+    @property
+    def why_no_arms(self) -> str:
+        """Empty unless the study names a treatment, and its arms could not be compared."""
+        return self._arms_or_why_not[1]
+
+    @property
+    def _arms_or_why_not(self) -> tuple[ArmComparison | None, str]:
+        if not self.options.treatment:
+            return None, ""
+        comparison = self.comparison
+
+        def compare() -> tuple[ArmComparison | None, str]:
+            try:
+                return compare_arms(self.panel, seed=self.study.seed, comparison=comparison), ""
+            except (InputError, FloatingPointError, np.linalg.LinAlgError) as error:
+                return None, without_patients(str(error))
+
+        return self.cached(("arms", self._keys), compare)
+
+    @property
+    def mass_point_fits(self) -> list[StatesFit]:
+        """The reported model with mass points for its normal intercept. None of them in a very large study."""
+        fit = self.comparison.best
+        n_answers = fit.summary.n_visits * len(fit.coding.items)
+        if fit.options.random_effect != "normal" or n_answers > MOST_ANSWERS_FOR_MASS_POINTS:
+            return []
+
+        def refit(n_points: int) -> StatesFit:
+            options = fit.options.but(random_effect="discrete", n_points=n_points, starts=MASS_POINT_STARTS)
+            return fit_states(fit.panel, seed=fit.seed, **options.model_dump())
+
+        return self.cached(("mass points", self._keys), lambda: run_jobs(refit, MASS_POINTS, "Mass points"))

@@ -1,0 +1,140 @@
+"""The models that were compared, and what the reported one's states are like."""
+
+import pandas as pd
+
+from symptomkit.figures.states_items import is_graded, profile_bars, profile_pages
+from symptomkit.figures.states_study import bic_plot, family_letters
+from symptomkit.report.blocks import Block, Bullets, Caution, Figure, Prose, Section, Table
+from symptomkit.report.states.analysis import StatesAnalysis
+from symptomkit.report.states.phrases import sample, sum_score, with_intervals, without_patients
+from symptomkit.report.wording import MISSING, count, number, p_value, percent
+from symptomkit.states.options import ModelOptions
+from symptomkit.states.result import StatesFit
+
+_CRITERIA = {
+    "deviance": "Deviance",
+    "aic": "AIC",
+    "bic": "BIC",
+    "adjusted_bic": "Adj. BIC",
+    "marginal_deviance": "Marginal",
+}
+_MOST_DOMAINS = 6  # as columns of a table
+
+
+def models(analysis: StatesAnalysis) -> Section:
+    comparison = analysis.comparison
+    letters = family_letters(comparison)
+    families = {options.label: options for options, _ in comparison.outcomes}
+    caption = (
+        f"BIC of {count(len(comparison.fits), 'model')}, each fitted to the same "
+        f"{count(comparison.best.n_patients, 'patient')}. Lower is better. The scale is stretched near zero."
+    )
+    return Section(
+        [
+            Figure(bic_plot(comparison), caption) if len(comparison.fits) > 1 else None,
+            Prose(comparison.rule),
+            Bullets(
+                [f"{letters[label]}, {label}: {family(options)}." for label, options in families.items()]
+            ),
+            _model_table(analysis, letters),
+        ]
+    )
+
+
+def family(options: ModelOptions) -> str:
+    shifted = "items that share an attribute" if options.attributes else "the items of a domain"
+    parts = [
+        "each item has its own probabilities in each state"
+        if options.family == "plain"
+        else f"a state shifts {shifted} together",
+        "some patients report more in every state" * (options.random_effect != "none"),
+        "the arm shifts every item after baseline" * bool(options.treatment),
+        "each visit has its own transitions" * (options.transitions == "by_visit"),
+        "moves depend on the time that has passed" * (options.transitions == "continuous"),
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _model_table(analysis: StatesAnalysis, letters: dict[str, str]) -> Table:
+    fit, raw = analysis.fit, analysis.comparison.table
+    raw["note"] = [without_patients(note) if note else "" for note in raw["note"]]
+    if not fit.identified:
+        raw = raw.drop(columns="bootstrap_p", errors="ignore")
+    rows = raw.set_axis(pd.MultiIndex.from_arrays([raw["model"].map(letters), raw["n_states"]]))
+    digits = int(rows["bic"].max() < 1e4)
+    criteria = {name: rows[key] for key, name in _CRITERIA.items() if rows[key].notna().any()}
+    shown = pd.DataFrame(
+        {"Par.": rows["n_params"].map(lambda n: number(n, 0))}
+        | {name: values.map(lambda x: number(x, digits)) for name, values in criteria.items()}
+        | {"Entropy": rows["entropy"].map(number), "Smallest state": rows["smallest_state"].map(percent)}
+    ).rename_axis(["Family", "States"])
+    shown["Starts"] = [
+        MISSING if pd.isna(n) else f"{reached:.0f}/{n:.0f}"
+        for reached, n in rows[["starts_at_best", "starts"]].to_numpy()
+    ]
+    notes = [
+        "Par.: free parameters. Adj. BIC: adjusted for sample size.",
+        "Marginal: −2 log marginal likelihood under uniform priors, for plain models."
+        * ("Marginal" in shown),
+        "Entropy: 1 if every visit's state is certain. Smallest state: its share of the completed visits.",
+        "Starts: random starts that reached the best fit, of those tried.",
+    ]
+    if "bootstrap_p" in rows:
+        shown["p"] = rows["bootstrap_p"].map(p_value)
+        notes.append(f"p: against one state fewer, from {analysis.options.bootstrap_test:,} simulations.")
+    for (letter, note), faulty in rows[rows["note"] != ""].groupby([pd.Grouper(level=0), "note"]):
+        notes.append(f"{letter} with {', '.join(map(str, faulty['n_states']))} states: {note}")
+    return Table(
+        raw,
+        f"The models compared ({sample(fit)}). The reported one is in bold.",
+        shown,
+        " ".join(filter(None, notes)),
+        highlight=(letters[fit.options.label], fit.n_states),
+    )
+
+
+def profiles(analysis: StatesAnalysis) -> Section:
+    fit = analysis.fit
+    shown = (
+        "The probability of each answer in each state, with the most severe darkest"
+        if is_graded(fit)
+        else f"The probability of each symptom in each state{with_intervals(fit)}"
+    )
+    averaged = " Averaged over the patients' own levels." * (fit.options.random_effect != "none")
+    at_means = " The arms and covariates are at their means." * bool(fit.model.item_terms)
+    return Section(
+        [
+            *profile_figures(fit, f"{shown} ({sample(fit)}).{averaged}{at_means}"),
+            Caution(analysis.why_not_renamed) if analysis.why_not_renamed else None,
+            state_table(fit, "The states in brief"),
+        ]
+    )
+
+
+def profile_figures(fit: StatesFit, caption: str, by_arm: bool = False) -> list[Block]:
+    pages = profile_pages(fit, by_arm)
+    parts = [f" Part {k + 1} of {len(pages)}." * (len(pages) > 1) for k in range(len(pages))]
+    return [
+        Figure(profile_bars(fit, by_arm, items), caption + part)
+        for items, part in zip(pages, parts, strict=True)
+    ]
+
+
+def expected_sums(fit: StatesFit) -> pd.Series:
+    """The expected sum score in each state."""
+    return fit.profiles.mul([len(levels) - 1 for levels in fit.coding.levels.values()], axis=0).sum()
+
+
+def state_table(fit: StatesFit, caption: str) -> Table:
+    domains = fit.coding.domains if len(fit.coding.domains) > 1 else {}
+    by_domain = {domain: fit.profiles.loc[list(items)].mean() for domain, items in domains.items()}
+    visits = pd.Series(fit.summary.state_visits, fit.profiles.columns) / fit.summary.n_visits
+    title = "Mean score" if is_graded(fit) else "Symptoms present"
+    overall = {("", "Share of visits"): visits, ("", f"Expected {sum_score(fit)}"): expected_sums(fit)}
+    raw = pd.DataFrame(overall | {(title, domain): means for domain, means in by_domain.items()})
+    raw = raw.rename_axis("State")
+    shown = raw.map(percent)
+    shown.isetitem(1, raw.iloc[:, 1].map(lambda x: number(x, 1)))
+    return Table(
+        raw, f"{caption} ({sample(fit)}).", shown.iloc[:, :2] if len(domains) > _MOST_DOMAINS else shown
+    )
