@@ -15,6 +15,8 @@ __getattr__, __all__ = lazy_names(
         "compare_states": "states",
         "fit_states": "states",
         "load_states": "states",
+        "check_robustness": "states",
+        "plan_trial": "states",
         "compare_consistency": "consistency",
         "fit_consistency": "consistency",
         "regress_precision": "consistency",

@@ -5,6 +5,8 @@ from symptomkit.lazy import lazy_names
 # Module -> the figures that it draws. They load on first use, so one model's figures do not load the other.
 _MODULES = {
     "forest": ["forest_plot"],
+    "planning": ["power_curve", "states_found", "interval_widths"],
+    "robustness": ["robustness_plot"],
     "states_chain": ["transition_heatmap", "prevalence_plot", "flow_plot", "transition_forest"],
     "states_items": ["profile_bars", "domain_trends", "fit_plot", "residual_heatmap"],
     "states_study": ["bic_plot", "low_state_plot", "patient_path"],

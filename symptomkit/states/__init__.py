@@ -12,6 +12,8 @@ __getattr__, __all__ = lazy_names(
         "compare_states": "compare",
         "compare_arms": "arms",
         "load_states": "storage",
+        "check_robustness": "robustness",
+        "plan_trial": "planning",
         "Scenario": "simulate",
         "simulate_trial": "simulate",
         "example_trial": "example",

@@ -1,0 +1,233 @@
+"""The sections of the planning notebook, and the reading of its parameters."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeInt
+
+from symptomkit.errors import InputError
+from symptomkit.figures.planning import EFFECT_UNITS, interval_widths, power_curve, states_found
+from symptomkit.options import Options
+from symptomkit.report.blocks import Block, Figure, Findings, Listing, Prose, Section, Table
+from symptomkit.report.states.analysis import StatesAnalysis
+from symptomkit.report.wording import count, interval, intervals, listed, number, percent
+from symptomkit.states.planning import Plan, PlanOptions, low_state, plan_trial
+from symptomkit.states.rehearsal import level_table
+from symptomkit.states.result import StatesFit
+from symptomkit.states.simulate import Scenario
+from symptomkit.states.storage import load_states
+from symptomkit.study import load_study
+
+TYPED = ("initial", "transition", "profiles", "variance")  # what a source takes the place of
+_SHARES = {
+    "power": "Power",
+    "false_findings": "False findings",
+    "right_states": "BIC finds the states",
+    "fewer_states": "BIC finds fewer",
+    "more_states": "BIC finds more",
+    "unusable": "A fit is unusable",
+}
+_MEDIANS = {
+    "effect": "Estimated effect",
+    "effect_width": "Width, effect",
+    "transition_width": "Width, transitions",
+    "profile_width": "Width, answers",
+}
+_DECIMAL_COMMA = re.compile(r"(?<![\d,.])(\d),(?=\d+(?:[\s;]|,\s|$))")
+
+
+_THOUSANDS_COMMA = re.compile(r"(?<=\b\d),(?=\d{3}\b)|,(?=0\d\d\b)")  # where "50,100" is two sizes
+_plans: dict[str, Plan] = {}  # so that going back to an earlier choice costs nothing
+
+
+class _Origin(Options):
+    source: str = ""
+    seed: NonNegativeInt = 0
+
+
+class Planning:
+    """The plan that the notebook's parameters give. Numbers may come as they were typed, in text."""
+
+    def __init__(self, parameters: Mapping[str, Any]) -> None:
+        given = {key: value for key, value in parameters.items() if value not in (None, "")}
+        origin = _Origin.of({key: given.pop(key) for key in _Origin.model_fields if key in given})
+        typed = {key: given.pop(key) for key in TYPED if key in given}
+        options = {key: _read(key, value) for key, value in given.items()}
+        options = PlanOptions.of(options).model_dump(exclude_none=True) | {"seed": origin.seed}
+        truth: StatesFit | Scenario
+        if source := origin.source.strip().strip("\"'"):
+            path = Path(source).expanduser()
+            truth = _fit_in(path)
+            self.parameters = {"source": source} | options
+            self.origin = f"the model of {path.name}, fitted to {count(truth.n_patients, 'patient')}"
+            self.doubts = [f"In {path.name}: {notice.text}" for notice in truth.notices if notice.serious]
+            key = repr((truth.point.tolist(), truth.options, truth.coding, options))
+        else:
+            truth = Scenario.of({key: _read(key, value) for key, value in typed.items()})
+            self.parameters = truth.model_dump(include={*TYPED}) | options
+            self.origin, self.doubts, key = "the typed-in probabilities", [], repr(self.parameters)
+        if key not in _plans:
+            _plans[key] = plan_trial(truth, **options)
+        self.plan = _plans[key]
+
+
+def findings(planning: Planning) -> Block:
+    plan = planning.plan
+    options, table, trials = plan.options, plan.table, plan.trials
+    target = "every item" if options.acts_on == "items" else "being outside the low state at the next visit"
+    enough = table.loc["power"].query("estimate >= 0.8").index
+    size = enough[0] if len(enough) else max(options.sizes)
+    effect = table.loc[("effect", size), "estimate"]
+
+    def share(measure: str) -> str:
+        return interval(*table.loc[measure, size], style=percent)
+
+    sentences = [
+        f"With an odds ratio of {options.odds_ratio:g} for {target}, 80% power needs {_size_needed(plan)}.",
+        f"At {size:,} patients the effect was found in {share('power')} of {options.n_trials:,} simulated "
+        f"trials, and in {share('false_findings')} of as many where the treatment did nothing.",
+        f"There BIC found the {count(plan.model.n_states, 'state')} in {share('right_states')} of "
+        f"trials. The effect ({EFFECT_UNITS[options.acts_on]}) was estimated at {number(effect)} in the "
+        f"median, with an interval {interval(*table.loc['effect_width', size])} wide.",
+    ]
+    cautions = list(planning.doubts)
+    if len(faults := trials.loc[trials["fault"] != "", "fault"].value_counts()):
+        cautions.append(
+            f"{faults.sum():,} of {len(trials):,} simulated trials had an unusable fit "
+            f"({listed(f'{fault}: {n:,}' for fault, n in faults.items())}). Such a fit finds nothing, "
+            "and its trial stays in the denominator."
+        )
+    if len(liberal := table.loc["false_findings"].query("lower > 0.05").index):
+        cautions.append(
+            f"False findings were clearly above 5% with {listed(f'{n:,}' for n in liberal)} patients, which "
+            "flatters the power there."
+        )
+    note = Prose("Brackets hold 95% Monte Carlo intervals, which narrow as more trials are simulated.")
+    return Section([Findings(sentences, cautions), note])
+
+
+def power(planning: Planning) -> Block:
+    caption = (
+        "The share of trials whose 95% interval for the treatment effect excludes zero: on the true side "
+        "when there is an effect, and on either side when there is none. Dotted lines mark 80% and 5%."
+    )
+    return _figure(planning, power_curve, caption)
+
+
+def states(planning: Planning) -> Block:
+    caption = "What BIC chooses, among the true number of states, one fewer and one more."
+    return _figure(planning, states_found, caption)
+
+
+def widths(planning: Planning) -> Block:
+    caption = (
+        "The median width of the 95% intervals, over the usable fits. For the probabilities, each trial "
+        "gives the mean of its intervals' widths."
+    )
+    return _figure(planning, interval_widths, caption)
+
+
+def results(planning: Planning) -> Block:
+    table, n_trials = planning.plan.table, planning.plan.options.n_trials
+    rows = {name: intervals(table.loc[measure], style=percent) for measure, name in _SHARES.items()}
+    rows |= {name: intervals(table.loc[measure]) for measure, name in _MEDIANS.items()}
+    shown = pd.DataFrame(rows).T.rename(columns=lambda size: count(size, "patient")).rename_axis(columns=None)
+    caption = (
+        f"Shares of {n_trials:,} simulated trials at each size (of {2 * n_trials:,} for unusable fits), "
+        "and then medians, with 95% Monte Carlo intervals."
+    )
+    return Table(table, caption, shown)
+
+
+def assumptions(planning: Planning) -> Block:
+    plan = planning.plan
+    scenario, names = plan.scenario, list(plan.names)
+    text = (
+        f"The control arm follows {planning.origin}. Two equal arms are seen at {scenario.n_visits} visits, "
+        f"and at each after the first {percent(scenario.dropout)} of those still in the study withdraw, at "
+        f'random. The low state is "{names[low_state(scenario)]}". The patient intercept has a variance of '
+        f"{number(scenario.variance)}, and the analysis takes the {plan.model.family} family."
+    )
+    rows = {("Both arms", "at the first visit"): scenario.initial}
+    moves = {"control" if scenario.arm_transitions else "both arms": scenario.transition}
+    for arm, matrix in (moves | scenario.arm_transitions).items():
+        rows |= {(arm.capitalize(), f"after {name}"): row for name, row in zip(names, matrix, strict=True)}
+    if scenario.death:
+        rows["Both arms", "risk of dying before the next visit"] = scenario.death
+    chain = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(list(rows)), names)
+    means = [table @ np.linspace(0, 1, table.shape[1]) for table in level_table(scenario)]
+    profiles = pd.DataFrame(means, pd.Index(list(scenario.profiles), name="Item"), names)
+    return Section(
+        [
+            Prose(text),
+            Table(chain, "The probability of each state."),
+            Table(
+                profiles,
+                "The probability of each item in each state (for a graded item, its mean from 0 to 1), "
+                "at the first visit and for a patient with an intercept of 0.",
+            ),
+        ]
+    )
+
+
+def parameters(planning: Planning) -> Block:
+    lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in planning.parameters.items())
+    return Listing("\n".join(lines))
+
+
+def _figure(planning: Planning, draw: Callable[[Plan], Any], caption: str) -> Block:
+    n_trials = planning.plan.options.n_trials
+    caption += f" {n_trials:,} simulated trials a point; bars are 95% Monte Carlo intervals."
+    return Figure(draw(planning.plan), caption)
+
+
+def _size_needed(plan: Plan) -> str:
+    needed, sizes = plan.patients_for(0.8), sorted(plan.options.sizes)
+    below, above = f"at most {sizes[0]:,}", f"more than {sizes[-1]:,}"
+    if np.isnan(needed["estimate"]):
+        reached = plan.table.loc[("power", sizes[0]), "estimate"] >= 0.8
+        return f"{below if reached else above} patients; try {'smaller' if reached else 'larger'} sizes"
+    lower = below if np.isnan(needed["lower"]) else number(needed["lower"], 0)
+    upper = above if np.isnan(needed["upper"]) else number(needed["upper"], 0)
+    return f"about {number(needed['estimate'], 0)} patients in all ({lower} to {upper})"
+
+
+def _fit_in(path: Path) -> StatesFit:
+    if path.suffix.lower() == ".json":
+        return load_states(path)
+    study = load_study(path)
+    if study.states is None:
+        raise InputError(f"{path.name} has no [states] section.")
+    return StatesAnalysis(study).fit
+
+
+def _read(key: str, value: Any) -> Any:
+    """Text as the numbers that it stands for. A row takes a line, and an item's starts with "name:"."""
+    if not isinstance(value, str) or key in ("acts_on", "treatment_model", "family"):
+        return value
+    lines = [line for line in value.splitlines() if line.strip()]
+    if key == "transition":
+        return [_numbers(key, line) for line in lines]
+    if key != "profiles":
+        numbers = _numbers(key, _THOUSANDS_COMMA.sub("", value) if key in ("sizes", "n_trials") else value)
+        return numbers if key in ("initial", "sizes") or len(numbers) != 1 else numbers[0]
+    profiles = {}
+    for line in lines:
+        name, _, row = (part.strip() for part in line.rpartition(":"))
+        if not name or name in profiles:
+            raise InputError(f'Each item needs a name of its own, as in "pain: 0.1, 0.8": not {line!r}.')
+        profiles[name] = _numbers(name, row)
+    return profiles
+
+
+def _numbers(key: str, text: str) -> list[float]:
+    words = re.findall(r"[^\s,;]+(?: ?%)?", _DECIMAL_COMMA.sub(r"\1.", text))
+    try:
+        return [float(word[:-1]) / 100 if word.endswith("%") else float(word) for word in words]
+    except ValueError:
+        raise InputError(f"{key} takes numbers, such as 0.25 or 25%: not {text.strip()!r}.") from None
