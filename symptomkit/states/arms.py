@@ -12,12 +12,12 @@ from symptomkit.errors import InputError
 from symptomkit.states.chain import Population
 from symptomkit.states.compare import Comparison, compare_states
 from symptomkit.states.covariates import arm_contrasts, arm_names, complete_patients
-from symptomkit.states.engine.arrays import Array
+from symptomkit.states.engine.arrays import Array, part_bounds
 from symptomkit.states.estimates import DEAD, Estimand, visits
 from symptomkit.states.fit import fit_states
 from symptomkit.states.options import ModelOptions, StatesOptions
 from symptomkit.states.result import StatesFit
-from symptomkit.states.uncertainty import Quantity, Scale, p_values
+from symptomkit.states.uncertainty import Quantity, Scale
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,12 +116,9 @@ def _states_without_arms(
     return compare_states(panel, seed=seed, **keys).best.options
 
 
-def _project_arms(
-    fit: StatesFit, treatment: str, arms: tuple[str, ...], contrasts: list[str], shared_start: bool
-) -> ArmComparison:
-    """Everyone is sent through each arm's transitions in turn, so the arms are compared on the same patients."""
-    model, panel, times = fit.model, fit.panel, fit.coding.times
-    populations = []
+def arm_populations(fit: StatesFit, treatment: str, arms: tuple[str, ...]) -> list[Population]:
+    """Everyone under each arm's transitions in turn, so that the arms are compared on the same patients."""
+    panel, populations = fit.panel, []
     for arm in arms:
         assigned = fit.coding.encode(
             replace(panel, covariates=panel.covariates.assign(**{treatment: arm})), fit.options
@@ -129,15 +126,20 @@ def _project_arms(
         populations.append(
             Population.of(replace(assigned, initial=fit.problem.data.initial), fit.population.gap)
         )
+    return populations
+
+
+def _project_arms(
+    fit: StatesFit, treatment: str, arms: tuple[str, ...], contrasts: list[str], shared_start: bool
+) -> ArmComparison:
+    model, times, populations = fit.model, fit.coding.times, arm_populations(fit, treatment, arms)
     projected: dict[bytes, Array] = {}
 
     def prevalence(point: Array) -> Array:
         """(arms, T, S + 1). Every table below differences it at the same points."""
-        if (key := point[model.size - n_chain :].tobytes()) not in projected:
+        if (key := point[part_bounds(model.sizes)[4] :].tobytes()) not in projected:
             projected[key] = np.array([population.project(model, point)[0] for population in populations])
         return projected[key]
-
-    n_chain = model.size - model.parts(np.arange(model.size)).initial[0, 0]
 
     def low(point: Array) -> Array:
         return prevalence(point)[..., 0]
@@ -153,12 +155,11 @@ def _project_arms(
         return fit.uncertainty.table(quantity, Estimand(quantity, axes, scale, slice(None)).index, scale)
 
     def difference(quantity: Quantity, *axes: pd.Index) -> pd.DataFrame:
-        found = table(
+        return table(
             lambda x: quantity(x)[1:] - quantity(x)[0],
             [pd.Index(contrasts, name="contrast"), *axes],
             "difference",
         )
-        return found.assign(p=p_values(found))
 
     by_arm, duration = pd.Index(arms, name="arm"), float(times[-1])
     states = pd.Index([*fit.names, *[DEAD] * fit.has_deaths], name="state")

@@ -10,7 +10,7 @@ from symptomkit.states.covariates import arm_contrasts
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.estimates import DEAD
 from symptomkit.states.model import INTERCEPT
-from symptomkit.states.uncertainty import Quantity, p_values
+from symptomkit.states.uncertainty import Quantity
 
 if TYPE_CHECKING:
     from symptomkit.states.result import StatesFit
@@ -26,7 +26,7 @@ def item_effects(fit: "StatesFit") -> pd.DataFrame:
     if not len(index) and not design.aliased:
         return pd.DataFrame(columns=["estimate", "se", "lower", "upper", "p"], index=index, dtype=float)
     table = fit.uncertainty.table(lambda x: fit.model.parts(x).effects / design.scale, index, "effect")
-    table["p"] = p_values(table).mask(table["se"] * design.scale > WILD)
+    table["p"] = table["p"].mask(table["se"] * np.array(design.scale) > WILD)
     terms = [*arm_contrasts(fit.options, fit.coding.arms), *design.columns, *design.aliased]
     return table.reindex(pd.Index(list(dict.fromkeys(terms)), name="term"))
 
@@ -45,7 +45,7 @@ def chain_effects(fit: "StatesFit") -> pd.DataFrame:
             replicates=uncertainty.replicates[:0],
         )
         table = table.mask(sparse, smoothed.table(quantity, index, "effect"), axis=0)
-    return table.assign(p=p_values(table).mask(sparse), sparse=sparse)
+    return table.assign(p=table["p"].mask(sparse), sparse=sparse)
 
 
 def _chain_coefficients(fit: "StatesFit") -> tuple[list[tuple[str, ...]], Array, Quantity]:

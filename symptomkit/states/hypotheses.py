@@ -59,9 +59,7 @@ def term_tests(fit: "StatesFit") -> pd.DataFrame:
 
 def _wald(fit: "StatesFit", columns: list[str]) -> float:
     places = fit.model.parts(np.arange(fit.model.size)).effects[np.isin(fit.model.item_terms, columns)]
-    return float(
-        fit.point[places] @ np.linalg.solve(fit.uncertainty.covariance_of(places), fit.point[places])
-    )
+    return fit.uncertainty.wald(places)
 
 
 def _without(problem: Problem, part: str, columns: list[str]) -> Problem:

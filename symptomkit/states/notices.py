@@ -97,7 +97,7 @@ def _covariates(fit: "StatesFit") -> Iterator[Notice]:
             yield Notice("aliased", text, True)
     design = fit.coding.designs["items"]
     effects = fit.effects.loc[list(design.columns)]
-    if len(separated := effects.index[effects["se"] * design.scale > WILD]):
+    if len(separated := effects.index[effects["se"] * np.array(design.scale) > WILD]):
         text = (
             f"Separation in {', '.join(separated)}: a group gave only the lowest or only the highest answers, so "
             "the effect has no finite estimate."

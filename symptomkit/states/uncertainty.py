@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
-from scipy.special import expit, logit, ndtr
+from scipy.special import ndtr
 
 from symptomkit.states import starts
 from symptomkit.states.decode import records
@@ -18,7 +18,7 @@ from symptomkit.states.problem import Problem
 from symptomkit.states.search import in_order
 from symptomkit.work import run_jobs
 
-Z = 1.959963984540054
+Z, _ONE_SIDED_Z = 1.959964, 1.644854
 Scale = Literal["effect", "difference", "probability", "positive", "variance"]
 Quantity = Callable[[Array], Array]
 
@@ -30,48 +30,51 @@ _REFIT = Stop(1e-7, 1000)
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """At a probability of 0 or 1 the information gives an interval of no width. So a probability's interval
-    comes from a second fit, with half a count added to every outcome, as Jeffreys' interval does."""
+    """The observed information alone gives intervals that are too narrow at 100 patients, and of no width at
+    a probability of 0 or 1. So intervals also draw on a second, smoothed fit, with half a count added to every
+    outcome as in Jeffreys' interval, and are widened for the parameters spent."""
 
     point: Array
     covariance: Array  # the inverse observed information; zero for parameters held as references
     smoothed_point: Array
     smoothed_covariance: Array
+    widening: float
     identified: bool
     replicates: Array  # (resamples, parameters)
 
     def table(
         self, quantity: Quantity, index: pd.Index, scale: Scale, over: slice = slice(None)
     ) -> pd.DataFrame:
-        """estimate, se, lower and upper. `over` names the parameters that the quantity depends on."""
+        """estimate, se, lower, upper and, for an effect, p. The quantity depends on the parameters `over`."""
         estimate, se = _delta(quantity, self.point, self.covariance, over)
-        if scale in ("effect", "variance"):
-            lower, upper = _wald(estimate, se, scale)
-        else:
-            centre, spread = _delta(quantity, self.smoothed_point, self.smoothed_covariance, over)
-            if scale == "difference":  # a cell that happens to be empty still adds its uncertainty
-                centre, se = estimate, spread
-            lower, upper = _wald(centre, spread, scale)
+        smoothed, spread = _delta(quantity, self.smoothed_point, self.smoothed_covariance, over)
+        if scale == "difference":  # of probabilities: a cell that happens to be empty still adds uncertainty
+            se = spread = np.maximum(se, spread)
+        spread = self.widening * {"effect": np.maximum(se, spread), "variance": se}.get(scale, spread)
+        lower, upper = _interval(scale, estimate, se, smoothed, spread)
         if len(self.replicates):
             draws = np.array([np.ravel(quantity(replicate)) for replicate in self.replicates])
-            se, percentiles = draws.std(axis=0, ddof=1), np.quantile(draws, [0.025, 0.975], axis=0)
-            stuck = (scale == "probability") & (
-                np.minimum(estimate, 1 - estimate) < 1e-3
-            )  # as in most resamples
-            lower, upper = np.where(stuck, [lower, upper], percentiles)
+            se = spread = draws.std(axis=0, ddof=1)
+            # An estimate on the boundary stays there in most resamples.
+            stuck = (scale == "probability") & (np.minimum(estimate, 1 - estimate) < 1e-3)
+            lower, upper = np.where(stuck, [lower, upper], np.quantile(draws, [0.025, 0.975], axis=0))
         columns = {"se": se, "lower": np.minimum(lower, estimate), "upper": np.maximum(upper, estimate)}
+        if scale in ("effect", "difference"):
+            columns["p"] = 2 * ndtr(-np.abs(estimate) / np.maximum(spread, 1e-300))
         table = pd.DataFrame({"estimate": estimate, **columns}, index)
         if not self.identified:
             table[list(columns)] = np.nan
         return table
 
-    def covariance_of(self, places: Array) -> Array:
-        spread = np.cov(self.replicates.T) if len(self.replicates) else self.covariance
-        return spread[np.ix_(places, places)]
-
-
-def p_values(table: pd.DataFrame) -> pd.Series:
-    return 2 * ndtr(-(table["estimate"] / table["se"]).abs())
+    def wald(self, places: Array) -> float:
+        """The joint statistic that these parameters are zero, widened as their intervals are."""
+        covariances = [self.widening**2 * self.covariance, self.widening**2 * self.smoothed_covariance]
+        return min(
+            float(
+                self.point[places] @ np.linalg.solve(covariance[np.ix_(places, places)], self.point[places])
+            )
+            for covariance in ([np.cov(self.replicates.T)] if len(self.replicates) else covariances)
+        )
 
 
 def measure(problem: Problem, point: Array, n_resamples: int, seed: int) -> Uncertainty:
@@ -94,7 +97,9 @@ def measure(problem: Problem, point: Array, n_resamples: int, seed: int) -> Unce
     replicates = np.array(run_jobs(partial(_resample, problem, point), seeds, "Bootstrap")).reshape(
         -1, len(point)
     )
-    return Uncertainty(point, covariance, smoothed, smoothed_covariance, identified, replicates)
+    n_structural = free[problem.model.parts(point).levels.size :].sum()
+    widening = float(1 + n_structural / problem.data.answered.sum())
+    return Uncertainty(point, covariance, smoothed, smoothed_covariance, widening, identified, replicates)
 
 
 def smooth(problem: Problem, point: Array, pseudo_count: float) -> Array:
@@ -158,19 +163,28 @@ def _delta(quantity: Quantity, point: Array, covariance: Array, over: slice) -> 
     return estimate, np.sqrt(np.maximum(variance, 0))
 
 
-def _wald(centre: Array, se: Array, scale: Scale) -> Array:
-    """(2, quantities), formed on the scale where the estimate is nearest to normal."""
-    reach = np.array([[-Z], [Z]]) * se
+def _interval(scale: Scale, estimate: Array, se: Array, smoothed: Array, spread: Array) -> Array:
+    """(2, quantities), formed on the scale where the variance is nearest to constant.
+
+    It reaches a boundary that the estimate is not significantly away from, by a one-sided test.
+    """
+    reach = np.array([[-Z], [Z]]) * spread
+    near_zero = estimate < _ONE_SIDED_Z * se + 1e-6 * smoothed
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         match scale:
             case "probability":
-                inside = (centre > 1e-12) & (centre < 1 - 1e-12)
-                return np.where(inside, expit(logit(centre) + reach / (centre * (1 - centre))), centre)
+                share = np.clip(smoothed, 1e-12, 1 - 1e-12)
+                angles = np.arcsin(np.sqrt(share)) + reach / (2 * np.sqrt(share * (1 - share)))
+                lower, upper = np.sin(np.clip(angles, 0, np.pi / 2)) ** 2
+                near_one = 1 - estimate < _ONE_SIDED_Z * se + 1e-6 * (1 - smoothed)
+                return np.array([np.where(near_zero, 0.0, lower), np.where(near_one, 1.0, upper)])
             case "positive":
-                return np.where(centre > 0, centre * np.exp(reach / centre), centre)
+                lower, upper = smoothed * np.exp(reach / smoothed)
+                return np.array([np.where(near_zero & (estimate > 0), 0.0, lower), upper])
             case "variance":
-                return np.maximum(np.sqrt(centre) + reach / (2 * np.sqrt(centre)), 0) ** 2
-    return centre + reach
+                on_sd_scale = (np.sqrt(estimate) + reach / (2 * np.sqrt(estimate))) ** 2
+                return np.where(near_zero, on_sd_scale * [[0], [1]], estimate * np.exp(reach / estimate))
+    return estimate + reach
 
 
 def _resample(problem: Problem, point: Array, seed: tuple[int, int]) -> Array:

@@ -1,0 +1,295 @@
+"""What users do with a fit, and what they are told when something is wrong."""
+
+import json
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from state_studies import TWO_STATES, panel_of, varied
+
+import symptomkit as sk
+from symptomkit.states import search, simulate_trial
+from symptomkit.states.engine.em import Stop
+from symptomkit.states.estimates import ESTIMANDS
+from symptomkit.states.example import PAPER_TRIAL
+from symptomkit.states.fit import nests
+from symptomkit.states.naming import name_states
+
+TREATED = {"treatment": "arm", "control": "placebo"}
+
+
+def with_age(frame):
+    return frame.assign(age=40 + frame["patient"] * 7 % 37)
+
+
+def kinds(fit):
+    return {notice.kind for notice in fit.notices}
+
+
+@pytest.fixture(scope="module")
+def panel():
+    return panel_of(varied(TWO_STATES, variance=0.7), 150, edit=with_age)
+
+
+def test_units_and_order_change_nothing():
+    frame = with_age(simulate_trial(PAPER_TRIAL, 100, 3))
+    keys = {
+        "family": "domain",
+        "random_effect": "normal",
+        "covariates": ["age"],
+        "initial_covariates": ["age"],
+    }
+    fit = sk.fit_states(sk.Panel.from_frame(frame, **PAPER_TRIAL.data_keys), 3, **keys)
+    other = frame.assign(age=frame["age"] * 365.25, patient=frame["patient"] * 37 % 101).sample(
+        frac=1, random_state=0
+    )
+    items = {domain: items[::-1] for domain, items in reversed(PAPER_TRIAL.domains.items())}
+    refit = sk.fit_states(
+        sk.Panel.from_frame(other, **PAPER_TRIAL.data_keys | {"items": items}), 3, seed=5, **keys
+    )
+    assert refit.loglik == pytest.approx(fit.loglik, abs=1e-5)
+    assert refit.names == fit.names
+    np.testing.assert_allclose(refit.transition, fit.transition, atol=1e-4)
+    np.testing.assert_allclose(refit.profiles.loc[fit.profiles.index], fit.profiles, atol=1e-4)
+    np.testing.assert_allclose(refit.effects.iloc[:, :4] * 365.25, fit.effects.iloc[:, :4], rtol=1e-3)
+
+
+def test_a_missed_visit_is_a_step_whether_or_not_it_has_a_row():
+    frame = simulate_trial(TWO_STATES, 100)
+    missed = (frame["visit"] == 2) & (frame["patient"] % 3 == 0)
+    blank = frame.assign(**{item: frame[item].mask(missed) for item in TWO_STATES.profiles})
+    fits = [sk.fit_states(sk.Panel.from_frame(f, **TWO_STATES.data_keys), 2) for f in (blank, frame[~missed])]
+    pd.testing.assert_frame_equal(fits[0].posterior, fits[1].posterior)
+    assert (3, 2) in fits[1].posterior.index
+
+
+def test_the_same_seed_gives_the_same_numbers_on_one_core_and_two(panel):
+    tables = []
+    for n_jobs in (1, 2):
+        with joblib.parallel_config(n_jobs=n_jobs):
+            tables.append(sk.compare_states(panel, n_states=[2, 3], **TREATED).table)
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_comparison_keeps_the_treatment_and_nested_models_in_order(panel):
+    comparison = sk.compare_states(panel, n_states=[1, 2, 3], **TREATED)
+    pairs = [
+        (a, b) for a in comparison.fits for b in comparison.fits if a is not b and nests(a.model, b.model)
+    ]
+    assert len(pairs) > 30
+    assert all(richer.loglik >= simpler.loglik - 1e-5 for richer, simpler in pairs)
+    table = comparison.table
+    assert not table.loc[table["bic"].idxmin(), "treatment"]
+    assert comparison.best.options.treatment == "arm" and comparison.best.n_states == 2
+    assert "stays in the model" in comparison.rule
+    assert table.loc[table["chosen"], "bic"].item() == comparison.best.bic
+
+
+def test_a_model_that_fails_stays_in_the_table():
+    labels = {1: "screening", 2: "early", 3: "late", 4: "exit"}
+    panel = panel_of(
+        TWO_STATES, 60, edit=lambda f: f.assign(visit=f["visit"].map(labels)), visits=list(labels.values())
+    )
+    keys = {"n_states": 2, "family": "plain", "random_effect": "none"}
+    table = sk.compare_states(panel, transitions=["constant", "continuous"], **keys).table
+    assert list(table["chosen"]) == [True, False]
+    assert "needs the time of each visit" in table["note"][1]
+    with pytest.raises(sk.InputError, match="needs the time"):
+        sk.compare_states(panel, transitions="continuous", **keys)
+
+
+def test_uneven_visits_are_compared_unasked():
+    scenario = varied(TWO_STATES, transition=((0.97, 0.03), (0.05, 0.95)), n_visits=25, dropout=0)
+    panel = panel_of(scenario, 300, edit=lambda frame: frame[frame["visit"].isin([1, 2, 3, 13, 25])])
+    comparison = sk.compare_states(panel, n_states=2, family="plain", random_effect="none")
+    assert list(comparison.table["transitions"]) == ["constant", "continuous", "by_visit"]
+    assert comparison.best.options.transitions == "continuous" and "uses continuous time" in comparison.rule
+    rates = comparison.best.intervals("rates").iloc[1:3]
+    assert (np.abs(rates["estimate"] + np.log(0.92) * np.array([3, 5]) / 8) < 4 * rates["se"]).all()
+    assert comparison.best.estimate("time_in_state").sum() == pytest.approx(24)
+
+
+def test_prediction_for_new_patients(panel):
+    fit = sk.fit_states(panel, 2, random_effect="normal", covariates=["age"], **TREATED)
+    frame = with_age(simulate_trial(varied(TWO_STATES, variance=0.7), 150))
+    some = sk.Panel.from_frame(frame[frame["patient"].isin([2, 4])], **TWO_STATES.data_keys)
+    new, own = fit.predict(some), fit.predict()
+    np.testing.assert_allclose(new.posterior, own.posterior.loc[[2, 4]], atol=1e-4)
+    np.testing.assert_allclose(new.intercepts, own.intercepts.loc[[2, 4]], atol=1e-3)
+    np.testing.assert_allclose(
+        own.next_visit, own.posterior.groupby("patient").last() @ fit.transition, atol=1e-9
+    )
+    first_visits = sk.Panel.from_frame(frame[frame["visit"] == 1], **TWO_STATES.data_keys)
+    assert len(fit.predict(first_visits).next_visit) == 150
+    assert (own.path.cat.codes + 1 == panel.covariates["state"].reindex(own.path.index)).mean() > 0.85
+
+
+def test_a_saved_fit_loads_whole(tmp_path):
+    panel = panel_of(
+        varied(TWO_STATES, death=(0.05, 0.2)),
+        120,
+        edit=lambda f: f.assign(patient="id" + f["patient"].astype(str)),
+    )
+    keys = {
+        "random_effect": "discrete",
+        "n_points": 2,
+        "transitions": "continuous",
+        "transition_covariates": ["arm"],
+    }
+    fit = sk.fit_states(panel, 2, names=["well", "ill"], starts=4, **keys, **TREATED)
+    fit.save(path := tmp_path / "fit.json")
+    assert "id17" not in path.read_text()
+    loaded = sk.load_states(path)
+    assert repr(loaded) == repr(fit)
+    for name in ESTIMANDS:
+        pd.testing.assert_frame_equal(loaded.intervals(name), fit.intervals(name))
+    pd.testing.assert_frame_equal(sk.load_states(path, panel).posterior, fit.posterior)
+    with pytest.raises(sk.InputError, match="load_states"):
+        _ = loaded.posterior
+    with pytest.raises(sk.InputError, match="not fitted to this panel"):
+        sk.load_states(path, panel.select(panel.patients[:50]))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
+    with pytest.raises(sk.InputError, match="Upgrade"):
+        sk.load_states(path)
+    path.write_text("[]")
+    with pytest.raises(sk.InputError, match="not a saved fit"):
+        sk.load_states(path)
+
+
+def test_a_fit_saved_in_format_1_still_opens():
+    fit = sk.load_states(Path(__file__).with_name("fit_format_1.json"))
+    expected = pd.read_csv(Path(__file__).with_name("fit_format_1.csv"))
+    found = pd.concat([fit.intervals("prevalence"), fit.intervals("profiles"), fit.effects.iloc[:, :4]])
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_names_follow_the_profiles_and_can_be_changed(panel):
+    profiles = pd.DataFrame([[0.1, 0.15, 0.7, 0.8], [0.1, 0.8, 0.2, 0.7]], ["worry", "pain"])
+    assert name_states(profiles, {"emotional": ("worry",), "physical": ("pain",)}) == [
+        "low in all domains",
+        "mainly physical",
+        "mainly emotional",
+        "high in all domains",
+    ]
+    fit = sk.fit_states(panel, 2)
+    assert list(fit.rename({fit.names[1]: "<b>ill"}).posterior) == [fit.names[0], "<b>ill"]
+    assert "<b>" not in fit.rename(["well", "<b>ill"])._repr_html_()
+    for names in (["one"], ["same", "same"], ["a", "b", "c"]):
+        with pytest.raises(sk.InputError, match="2 different names"):
+            fit.rename(names)
+
+
+def test_a_model_that_is_not_identified_says_so_and_has_no_p_values():
+    scenario = varied(TWO_STATES, profiles={"ache": (0.2, 0.8)}, domains={}, n_visits=2, item_missing=0)
+    for keys in ({}, TREATED):
+        fit = sk.fit_states(panel_of(scenario, 300), 3, **keys)
+        assert not fit.identified and "not identified" in repr(fit)
+        assert fit.effects["p"].isna().all() and fit.tests["lr_p"].isna().all()
+        assert fit.intervals("transition")["lower"].isna().all()
+
+
+def test_three_classes_of_four_items_are_not_identified_though_the_count_allows_them():
+    profiles = {"a": (0.1, 0.8, 0.9), "b": (0.2, 0.7, 0.8), "c": (0.1, 0.2, 0.9), "d": (0.15, 0.3, 0.8)}
+    scenario = varied(
+        TWO_STATES,
+        initial=(0.4, 0.3, 0.3),
+        transition=np.eye(3).tolist(),
+        profiles=profiles,
+        domains={},
+        n_visits=1,
+    )
+    fit = sk.fit_states(panel_of(scenario, 5000), 3)
+    assert fit.n_params == 14 and not fit.identified
+
+
+def test_aliasing_separation_and_useless_items_are_named():
+    def spoiled(frame):
+        frame = with_age(frame).assign(months=lambda f: 12 * f["age"], spared=frame["patient"] <= 5, item4=0)
+        frame["item5"] = (frame["patient"] == 9).astype(int)
+        frame.loc[frame["spared"], list(TWO_STATES.profiles)] = 0
+        return frame
+
+    fit = sk.fit_states(panel_of(TWO_STATES, 100, edit=spoiled), 2, covariates=["age", "months", "spared"])
+    text = {notice.kind: notice.text for notice in fit.notices}
+    assert "months" in text["aliased"] and "spared" in text["separation"]
+    assert "item4" in text["constant"] and "item5" in text["floor"]
+    assert list(fit.effects["p"].isna().sort_index()) == [False, True, True]
+    assert fit.n_params == 3 + 2 * 5 + 2
+
+
+def test_a_move_that_one_arm_never_makes_is_marked_and_finite():
+    sharp = {f"item{j}": (0.02, 0.98) for j in range(6)}
+    scenario = varied(TWO_STATES, profiles=sharp, arm_transitions={"drug": ((1, 0), (0.3, 0.7))})
+    fit = sk.fit_states(panel_of(scenario, 150), 2, transition_covariates=["arm"])
+    slopes = fit.chain_effects.xs("arm[placebo]", level="term")
+    assert list(slopes["sparse"]) == [True, False] and "sparse" in kinds(fit)
+    assert 1 < slopes["estimate"].iloc[0] < 6 and slopes["se"].max() < 2
+
+
+def test_twin_empty_and_unvisited_states_are_named(panel):
+    def late_outliers(frame):
+        frame["rare0"] = frame["rare1"] = frame["rare2"] = (
+            (frame["visit"] == 4) & (frame["patient"] < 25)
+        ) * 1
+        return frame
+
+    items = [*TWO_STATES.profiles, "rare0", "rare1", "rare2"]
+    assert "unvisited row" in kinds(
+        sk.fit_states(panel_of(TWO_STATES, 100, edit=late_outliers, items=items), 3)
+    )
+    certain = varied(TWO_STATES, profiles={f"item{j}": (0, 1) for j in range(6)})
+    assert kinds(sk.fit_states(panel_of(certain, 40), 3)) & {"twin states", "empty state"}
+
+
+def test_running_out_of_iterations_is_reported(panel, monkeypatch):
+    monkeypatch.setattr(search, "_SEARCH", Stop(1e-3, 3))
+    monkeypatch.setattr(search, "_FINISH", Stop(1e-9, 3))
+    fit = sk.fit_states(panel, 3, starts=1)
+    assert not fit.converged and "not converged" in kinds(fit)
+
+
+def test_a_missing_covariate_is_refused_or_its_patients_are_counted():
+    panel = panel_of(
+        TWO_STATES, 60, edit=lambda f: with_age(f).assign(age=lambda f: f["age"].mask(f["patient"] < 4))
+    )
+    with pytest.raises(sk.InputError, match=r"'age'.*3 patients.*drop_incomplete"):
+        sk.fit_states(panel, 2, covariates=["age"])
+    fit = sk.fit_states(panel, 2, covariates=["age"], drop_incomplete=True)
+    assert (fit.n_patients, fit.n_left_out) == (57, 3) and "left out" in kinds(fit)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"famly": "plain"}, "Did you mean 'family'"),
+        ({"family": "domains"}, "family cannot be 'domains'"),
+        ({"covariates": ["agee"]}, "Did you mean 'age'"),
+        ({"covariates": ["__import__('os')"]}, "__import__"),
+        ({"treatment": "arm", "control": "plcebo"}, "Did you mean 'placebo'"),
+        ({"treatment": "state"}, "one value a patient"),
+        ({"control": "placebo"}, "`treatment`"),
+        ({"family": "domain", "attributes": {"odd": ["item9"]}}, "not an item"),
+    ],
+)
+def test_mistakes_get_plain_messages(panel, keys, message):
+    with pytest.raises(sk.InputError, match=message):
+        sk.fit_states(panel, 2, **keys)
+
+
+def test_attributes_generalise_domains(panel):
+    by_domain = sk.fit_states(panel, 2, family="domain")
+    recoded = {
+        "any": list(TWO_STATES.profiles),
+        "mind": {"item3": 5.0, "item4": 5.0, "item5": 5.0},
+        "body": ["item0", "item1", "item2"],
+    }
+    by_attribute = sk.fit_states(panel, 2, family="domain", attributes=recoded)
+    assert (by_attribute.loglik, by_attribute.n_params) == pytest.approx(
+        (by_domain.loglik, by_domain.n_params)
+    )
+    each_item = sk.fit_states(
+        panel, 2, family="domain", attributes={item: [item] for item in TWO_STATES.profiles}
+    )
+    assert each_item.loglik == pytest.approx(sk.fit_states(panel, 2).loglik)
