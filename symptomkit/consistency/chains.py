@@ -75,7 +75,7 @@ class Chains:
         self._state = emcee.State(x.T, random_state=np.random.RandomState(rng.integers(2**32)).get_state())
 
         self._couple()
-        self._run(np.full(burn_in * (4 if model.groups else 1), 0.2))
+        self._run(np.full(burn_in * (3 if model.groups else 1), 0.2))
         if model.threshold != "product":
             self._leave_negligible_modes()
 
@@ -120,14 +120,13 @@ class Chains:
     def _couple(self) -> None:
         """Let the parameters spread with sigma, as far as the data rather than the priors hold them."""
         block, x, n_symptoms = self.block, self._state.coords.T, self.block.sign.shape[1]
-        product = self.model.threshold == "product"
         for diary, rows in enumerate(self.rows):
             log_precision = x[rows][-1]
             held = self._information[diary] * np.exp(np.minimum(log_precision, 0))
-            coupling = (0.85 if product else 0.55) * held / (held + 2 * self.model.priors.intensity.shape)
+            coupling = 0.6 * held / (held + 2 * self.model.priors.intensity.shape)
             block.mass[rows][:-1] *= np.exp((block.coupling[diary] - coupling) * log_precision)
             block.coupling[diary] = coupling
-            if product:
+            if self.model.threshold == "product":
                 centre = x[rows][n_symptoms:-1].mean(axis=0)
                 block.pivot[rows][:n_symptoms], block.pivot[rows][n_symptoms:] = -centre, centre
 

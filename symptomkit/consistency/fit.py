@@ -105,9 +105,9 @@ class ConsistencyFit(Printed):
         adjust: bool | None = None,
         reference: Mapping[str, object] | None = None,
     ) -> Regression:
-        """The Gamma regression of the ranked patients' mean precisions. The defaults are the options'.
+        """Regress the ranked patients' mean precisions. What is not given comes from the options.
 
-        `adjust=False` gives the paper's regression, which takes no account of how much a patient ticks.
+        `adjust=False` gives the paper's regression, which ignores how much a patient ticks.
         """
         design = self._design(covariates, adjust, reference)
         return Regression.of(design, design.candidates)

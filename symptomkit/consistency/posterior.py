@@ -14,7 +14,7 @@ from symptomkit.work import progress
 N_CHAINS, N_DRAWS = 8, 200
 SCREEN_RHAT = 1.05
 _SEGMENT = 50  # draws of every parameter that are held at once
-_THINNING, _SCREEN_THINNING = (4, 10, 30), (1, 4, 10)  # an attempt that has not converged is thrown away
+_THINNING, _SCREEN_THINNING = (3, 6, 24), (1, 4, 10)  # an attempt that has not converged is thrown away
 _LABEL = "Sampling all episodes"
 
 

@@ -14,7 +14,7 @@ MAX_SUBSET_RHAT, MAX_ERROR = 1.05, 0.5
 _AIMED_ERROR = 0.3  # so that another seed seldom moves any score by a point
 _ROUND = 8  # subsets; the error is judged between rounds, since each round balances its episodes
 _BATCH, _MAX_BATCHES = 32, 24  # subsets that are sampled side by side
-_N_DRAWS, _THINNING = 16, (3, 10)
+_N_DRAWS, _THINNING = 12, (3, 9)
 
 
 def common_length(model: Model, signs: Signs, length: int, seed: int) -> list[Estimate]:
@@ -57,7 +57,7 @@ def _chance(length: int | None, model: Model, signs: Signs, rng: np.random.Gener
     for sign in signs:
         subsets = _deal(sign, length or len(sign), 16, np.zeros(len(sign)), rng)
         shuffled.append(rng.permuted(subsets, axis=1))
-    return score(_sample(model, (2,), (shuffled, rng))).mean(axis=(1, 2, 3))
+    return score(_sample(model, (3,), (shuffled, rng))).mean(axis=(1, 2, 3))
 
 
 def _deal(

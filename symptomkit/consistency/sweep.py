@@ -7,11 +7,12 @@ import numpy as np
 from numpy import float32 as f32
 
 from symptomkit.compiled import inlined, kernel
-from symptomkit.consistency.density import gradient, log_likelihood, log_posterior
+from symptomkit.consistency.density import PRODUCT, gradient, log_likelihood, log_posterior
 from symptomkit.consistency.special import HALF, ONE, exp
 
 _ACCEPTANCE = 0.88
 _PATH_LENGTH = 2.6  # in conditional standard deviations
+_PRECISION_REACH = 1.5  # the precision mixes slowest, so it takes longer steps
 _MAX_LEAPS = 24
 _DIVERGED = 100.0  # an error in the energy, of either sign, beyond which the arithmetic is not trusted
 
@@ -47,6 +48,8 @@ def sweep(
     for t in range(len(learning)):
         for _ in range(thin):
             for diary in range(n_diaries):
+                if block.form == PRODUCT:
+                    _trade(block, diary, x, rng)
                 _update_diary(block, diary, x, learning[t], rng, density[diary, t])
             if len(block.group):
                 _shift_groups(block, x, rng)
@@ -89,6 +92,8 @@ def _update_diary(
         for c in range(n_chains):
             x[i, c], reach[i, c] = start[i, c], step[c] / np.sqrt(mass[i, c])
             kinetic[c] += HALF * momentum[i, c] * momentum[i, c]
+    for c in range(n_chains):
+        reach[last, c] *= _PRECISION_REACH
 
     for leap in range(n_leaps + 1):
         part = HALF if leap == 0 or leap == n_leaps else ONE
@@ -132,6 +137,34 @@ def _update_diary(
             for i in range(last + 1):
                 start[i, c] = x[i, c]
                 mass[i, c] += learning * (squares[i, c] / f32(n_leaps) - mass[i, c])
+
+
+@kernel
+def _trade(block: Block, diary: int, x: np.ndarray, rng: np.random.Generator) -> None:
+    """Scale the propensities against the intensities. Their product stays, so only the priors object."""
+    _, top, end = _diary(block, diary)
+    middle, n_chains = top + block.sign.shape[1], x.shape[1]
+    shapes, scaled, shift = (
+        np.zeros((2, n_chains), f32),
+        np.zeros((2, n_chains), f32),
+        np.zeros(n_chains, f32),
+    )
+    for i in range(top, end - 1):
+        side = int(i >= middle)
+        for c in range(n_chains):
+            shapes[side, c] += block.shape[i, c]
+            scaled[side, c] += exp(x[i, c] + block.log_rate[i, c])
+    for c in range(n_chains):
+        excess, up, down = shapes[0, c] - shapes[1, c], scaled[0, c], scaled[1, c]
+        width = 3 / np.sqrt(np.sqrt(excess * excess + 4 * up * down) + 0.1)  # the same all along the ridge
+        for _ in range(3):
+            change = f32(width * (2 * rng.random() - 1))
+            factor = exp(change)
+            if rng.random() < exp(excess * change + up * (ONE - factor) + down * (ONE - ONE / factor)):
+                shift[c], up, down = shift[c] + change, up * factor, down / factor
+    for i in range(top, end - 1):
+        for c in range(n_chains):
+            x[i, c] += shift[c] if i < middle else -shift[c]
 
 
 @kernel
