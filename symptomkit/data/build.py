@@ -113,7 +113,8 @@ def _read_patients(
     if (nameless := answered & (codes < 0)).any():
         raise InputError(
             f"{options.patient!r} is blank in {count(nameless.sum(), 'row')} with answers (see "
-            f'{locate(int(nameless.argmax()))}). Fill it in, or set `drop_rows = {{"{options.patient}" = ""}}`.'
+            f"{locate(int(nameless.argmax()))}). Fill it in, or set `drop_rows = "
+            f'{{"{options.patient}" = ""}}`.'
         )
     if (codes < 0).any():
         table.note(f"Left out {count((codes < 0).sum(), 'row')} with no patient and no answers.")
@@ -186,9 +187,10 @@ def _merge_answers(
     twice = np.logical_or.reduce([np.add.reduceat(codes >= 0, starts, dtype=int) > 1 for codes in graded])
     if twice.any():
         raise InputError(
-            f"A patient and visit is duplicated: {rows.locate(order[starts[twice.argmax()]])} has more than one row "
-            f"of answers ({count(twice.sum(), 'such visit')} in all). Correct the file, check that `patient` and "
-            "`visit` name the right columns, or choose among the rows with `keep_rows` or `drop_rows`."
+            f"A patient and visit is duplicated: {rows.locate(order[starts[twice.argmax()]])} has more than "
+            f"one row of answers ({count(twice.sum(), 'such visit')} in all). Correct the file, check that "
+            "`patient` and `visit` name the right columns, or choose among the rows with `keep_rows` or "
+            "`drop_rows`."
         )
     return np.maximum.reduceat(graded, starts, axis=1)
 

@@ -5,6 +5,8 @@ Columns are long and their values few, so the work is done on each column's dist
 
 import re
 import unicodedata
+from collections.abc import Hashable
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -21,7 +23,8 @@ _UNCLEAR_COMMA = r"[+-]?[1-9]\d{0,2},\d{3}"
 _INVISIBLE = " \0\t\r\n\u00a0\u202f\u200b\ufeff"
 
 
-def fold(text: object) -> str:
+@lru_cache(maxsize=32768, typed=True)
+def fold(text: Hashable) -> str:
     """Text without its case and spacing, so that "Blurred  Vision" meets "blurred_vision"."""
     text = unicodedata.normalize("NFKC", str(text)).strip(_INVISIBLE)
     return " ".join(text.casefold().replace("_", " ").replace("’", "'").split())
@@ -33,7 +36,7 @@ def meaning(value: object) -> float | str:
         return ""
     if isinstance(value, Real) and not isinstance(value, bool):
         return float(value)
-    text = fold(value).replace("−", "-")
+    text = fold(str(value)).replace("−", "-")
     return float(text.replace(",", ".")) if _SIMPLE_NUMBER.fullmatch(text) else text
 
 
@@ -48,7 +51,7 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
 def spread(values: Any, codes: np.ndarray, absent: Any = -1) -> np.ndarray:
     """`values[codes]`, with `absent` where a code is -1."""
     values = np.asarray(values)
-    return np.append(values, np.array(absent, values.dtype if len(values) else None))[codes]
+    return np.append(values, np.array(absent, values.dtype if len(values) else None)).take(codes)
 
 
 def expand(values: pd.Series, codes: np.ndarray, index: pd.Index) -> pd.Series:
@@ -62,8 +65,13 @@ def is_text(values: pd.Series) -> bool:
 
 def trimmed(values: pd.Series) -> pd.Series:
     """Text without surrounding space, and missing where it is a blank or a word for one."""
-    text = values.astype("str").str.strip(_INVISIBLE).str.normalize("NFC")
+    text = _normalised(values.astype("str").str.strip(_INVISIBLE), "NFC")
     return text.mask(text.str.lower().isin(BLANKS))
+
+
+def _normalised(text: pd.Series, form: str) -> pd.Series:
+    accented = ~text.str.isascii() & text.notna()
+    return text.mask(accented, text[accented].str.normalize(form)) if accented.any() else text
 
 
 def numbers(text: pd.Series, decimal: str | None = None) -> pd.Series:
@@ -73,7 +81,7 @@ def numbers(text: pd.Series, decimal: str | None = None) -> pd.Series:
             return text.astype("float64[pyarrow]").astype(float).replace([np.inf, -np.inf], np.nan)
     except ValueError:
         pass
-    text = text.str.normalize("NFKC").str.replace("−", "-")
+    text = _normalised(text, "NFKC").str.replace("−", "-")
     point, comma = _numbers(text, ".", ","), _numbers(text, ",", ".")
     if point.count() != comma.count():
         return point if point.count() > comma.count() else comma
@@ -91,18 +99,15 @@ def _numbers(text: pd.Series, mark: str, thousands: str) -> pd.Series:
 
 def whole_if_possible(values: pd.Series) -> pd.Series:
     """Floats as integers if all are whole, since most formats store week 4 as 4.0."""
-    if (
-        values.dtype.kind == "f"
-        and values.notna().all()
-        and ((values % 1 == 0) & (values.abs() < 2**53)).all()
-    ):
-        return values.astype("int64")
-    return values
+    if values.dtype.kind != "f":
+        return values
+    floats = values.to_numpy(float, na_value=np.nan)
+    return values.astype("int64") if ((floats == floats.round()) & (abs(floats) < 2**53)).all() else values
 
 
 def respelled(text: pd.Series, codes: np.ndarray) -> pd.Series:
     """Trimmed distinct text, with spellings that differ in case or spacing replaced by the commonest."""
-    folded = text.str.normalize("NFKC").str.lower().str.rstrip(".").str.replace(r"\s+", " ", regex=True)
+    folded = _normalised(text, "NFKC").str.lower().str.rstrip(".").str.replace("[ \t\r\n]+", " ", regex=True)
     groups, kinds = pd.factorize(folded)
     if len(kinds) == text.count():
         return text

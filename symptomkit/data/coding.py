@@ -99,7 +99,7 @@ class _Item:
 def code_items(table: Table, options: DataOptions, locate: Locate) -> tuple[np.ndarray, dict[str, Scale]]:
     """Codes before the cut, shape (items, rows) with -1 for no answer, and each item's scale."""
     items = [_Item(name, table, options, locate) for name in options.item_names]
-    cuts = options.by_item(options.cut)
+    cuts: dict[str, Value] = options.by_item(options.cut)
     bare = [item for item in items if item.levels is None and not _is_worded(item) and not _is_labelled(item)]
     ranges = _infer_ranges(bare, cuts, table)
     graded = np.empty((len(items), len(table.frame)), np.int8)
@@ -115,6 +115,8 @@ def code_items(table: Table, options: DataOptions, locate: Locate) -> tuple[np.n
         row[:] = spread(lookup, item.rows)
         scales[item.name] = scale
     _refuse_ticks_alone(items, graded)
+    if table.typed:
+        _refuse_lost_none(items)
     table.log += _notes(items, scales)
     return graded, scales
 
@@ -197,15 +199,16 @@ def _infer_ranges(items: list[_Item], cuts: Mapping[str, Value], table: Table) -
     if not pooled:
         return {}
     low = 1 if 0 not in pooled and pooled != {1} else 0
+    two_levels = all(set(values) <= {0, 1} or set(values) <= {1, 2} for values in seen.values())
     for item in items:
         others = [values[-1] for name, values in seen.items() if name != item.name]
         if (stray := _stray(item, [low, *seen[item.name]], pooled, others)) is not None:
             raise item.refuse(float(stray), f"which stands apart from the other answers. {_SETTLE}")
-    if pooled == {1, 2} and not cuts:
-        raise InputError(
-            f"Items such as {items[0].name!r} hold only 1 and 2, and either could mean present. "
-            "Set `levels = [1, 2]` if 2 does, or `levels = [2, 1]` if 1 does."
-        )
+        if two_levels and 2 in seen[item.name] and item.name not in cuts:
+            raise InputError(
+                f"The item {item.name!r} holds only 1 and 2, and either could mean present. "
+                "Set its `levels` to [1, 2] if 2 does, or to [2, 1] if 1 does."
+            )
     if low:
         table.note("No item holds 0, so scales were taken to start at 1. `levels` overrides this.")
     # An item that nobody rated as high as the cut is still on the scale that the others show.
@@ -239,8 +242,18 @@ def _refuse_ticks_alone(items: list[_Item], graded: np.ndarray) -> None:
             tick = label(next(iter(items[0].answered)))
             raise InputError(
                 f"Items such as {items[0].name!r} hold only {tick} or a blank. "
-                f'If a blank means absent, set `levels = ["", "{tick}"]`; if it means no answer, `levels = [0, 1]`.'
+                f'If a blank means absent, set `levels = ["", "{tick}"]`; if it means no answer, `levels = '
+                "[0, 1]`."
             )
+
+
+def _refuse_lost_none(items: list[_Item]) -> None:
+    expecting = [item for item in items if "None" in (item.levels or ()) and not item.labels]
+    if any(item.uses[-1] for item in expecting) and not any("none" in item.answered for item in expecting):
+        raise InputError(
+            f'"None" is in `levels`, but items such as {expecting[0].name!r} never hold it, and have gaps. '
+            "pandas.read_csv turns that answer into a gap unless it is given keep_default_na=False."
+        )
 
 
 def _notes(items: list[_Item], scales: Mapping[str, Scale]) -> list[Note]:

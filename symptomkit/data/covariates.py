@@ -8,7 +8,11 @@ import pandas as pd
 from symptomkit.data import cells
 from symptomkit.data.log import count, label, listing
 from symptomkit.data.options import DataOptions
-from symptomkit.data.table import FEW_CATEGORIES, Table
+from symptomkit.data.table import Table
+from symptomkit.errors import InputError
+
+FEW_CATEGORIES = 10
+_USUAL_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
 
 
 def read_covariate(table: Table, name: str, options: DataOptions) -> pd.Series:
@@ -27,8 +31,8 @@ def read_covariate(table: Table, name: str, options: DataOptions) -> pd.Series:
             column = cells.expand(text, codes, column.index)
         elif text.notna().any():
             table.note(
-                f"{name!r} has labels on only some values ({listing(text.dropna(), 3)}), and was left as numbers. "
-                "If those mean no value, list their codes in `covariate_missing`.",
+                f"{name!r} has labels on only some values ({listing(text.dropna(), 3)}), and was left as "
+                "numbers. If those mean no value, list their codes in `covariate_missing`.",
                 warning=True,
             )
     return column
@@ -59,8 +63,8 @@ def patient_values(column: pd.Series, patient: np.ndarray, n_patients: int) -> t
 def fill_constant(column: pd.Series, patient: np.ndarray, heading: np.ndarray) -> pd.Series | None:
     """The column with each patient's value on all their rows, or None if it may be one that changes.
 
-    That nobody has two values is not enough: a weight taken once, or a flag that is blank for "no", has that too.
-    It must also be given on `heading` rows alone, where constants are entered, or be repeated for most patients.
+    A weight taken once never changes either, nor does a flag that is blank for "no". So a constant must differ
+    between patients, and be repeated for most of them or given on `heading` rows alone.
     """
     given = column.notna().to_numpy() & (patient >= 0)
     if not given.any() or (given | (patient < 0)).all():
@@ -70,8 +74,8 @@ def fill_constant(column: pd.Series, patient: np.ndarray, heading: np.ndarray) -
     could_repeat = (uses > 0) & (n_rows > 1)
     if varies.any() or (uses == n_rows)[uses > 0].all():
         return None
-    repeated = (uses[could_repeat] > 1).mean() > 0.5 and column.nunique() > 1
-    if not repeated and not heading[given].all():
+    repeated = (uses[could_repeat] > 1).mean() > 0.5
+    if pd.Series(values).nunique() < 2 or not (repeated or heading[given].all()):
         return None
     return pd.Series(values.take(patient, allow_fill=True), column.index)
 
@@ -82,3 +86,19 @@ def blank_missing_codes(table: Table, options: DataOptions) -> None:
         if (coded := table.matches(name, codes)).any():
             table.frame[name] = table.frame[name].mask(coded)
             table.note(f"In {name!r}, read {listing(codes)} as no value ({count(coded.sum(), 'cell')}).")
+
+
+def refuse_missing_code(column: pd.Series, name: str) -> None:
+    """Stop at a usual code for no value that is out of keeping with the rest. An age of 99 is not."""
+    if column.dtype.kind not in "iuf":
+        return
+    values = column.to_numpy(float, na_value=np.nan)
+    coded = np.isin(values, _USUAL_CODES)
+    rest = values[~coded & ~np.isnan(values)]
+    for code in np.unique(values[coded]) if len(rest) else ():
+        if code < 0 <= rest.min() or abs(code) > 5 * abs(rest).max():
+            raise InputError(
+                f"The covariate {name!r} runs from {rest.min():g} to {rest.max():g}, but also holds "
+                f'{code:g}. In [data], set `covariate_missing = {{"{name}" = [{code:g}]}}` if that means no '
+                "value, or [] if not."
+            )

@@ -1,5 +1,7 @@
 """Dates and times as people and programs write them."""
 
+from contextlib import suppress
+
 import pandas as pd
 
 from symptomkit.data import cells
@@ -17,11 +19,13 @@ _DATE = rf"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH})"
 
 
 def holds_dates(column: pd.Series) -> bool:
-    """Whether most of a column's first values are dates."""
+    """Whether most of a column's values are dates, judging by a sample."""
     if column.dtype.kind == "M":
         return True
-    text = cells.trimmed(column.head(1000)).dropna() if cells.is_text(column) else ()
-    return len(text) > 0 and pd.Series(text).str.match(_DATE).mean() > 0.5
+    if not cells.is_text(column):
+        return False
+    text = cells.trimmed(column.iloc[:: 1 + len(column) // 2000]).dropna()
+    return bool(text.str.match(_DATE).sum() > len(text) / 2)
 
 
 def read_time(table: Table, options: DataOptions) -> pd.Series | None:
@@ -29,7 +33,7 @@ def read_time(table: Table, options: DataOptions) -> pd.Series | None:
     if not options.time_columns:
         return None
     name, *clock = options.time_columns
-    time = table.tidy(name)
+    time = table.frame[name] if holds_dates(table.frame[name]) else table.tidy(name)
     if time.isna().all():
         raise InputError(f"The `time` column {name!r} is empty.")
     if time.dtype.kind == "m":
@@ -65,8 +69,13 @@ def timestamps(column: pd.Series, name: str, day_first: bool | None, table: Tabl
     """A column of dates. Whether the day or the month comes first is settled once, from all of them."""
     if column.dtype.kind == "M":
         return column
+    # Many times quicker than the general path, which deals with everything else.
+    with suppress(ValueError):
+        return (
+            column.astype("str").replace("", None).astype("timestamp[us][pyarrow]").astype("datetime64[us]")
+        )
     codes, values = cells.distinct(column)
-    text = values.astype("str")
+    text = table.trimmed(name, values, codes)
     year_last = text.str.match(_YEAR_LAST)
     dates = _parse(text.where(~year_last & text.str.match(_DATE)))
     if year_last.any():
@@ -78,12 +87,13 @@ def timestamps(column: pd.Series, name: str, day_first: bool | None, table: Tabl
             day_first = _settle_order(readings, text, name)
             table.note(f"Read the dates in {name!r} with the {'day' if day_first else 'month'} first.")
         dates = dates.fillna(readings[day_first])
-    if dates.isna().any():
-        hint = ", and check `day_first`" if year_last[dates.isna()].any() else ""
-        stray = cells.stray_text(text) or text[dates.isna()]
+    if (unread := dates.isna() & text.notna()).any():
+        hint = ", and check `day_first`" if year_last[unread].any() else ""
+        stray = cells.stray_text(text) or text[unread]
         raise InputError(
             f"{name!r} must hold numbers or dates, but holds {listing(stray, 3)}. Correct that, or list it "
-            f"in `covariate_missing` if it means no value{hint}. Dates such as 2024-01-31 14:30 are always read."
+            f"in `covariate_missing` if it means no value{hint}. Dates such as 2024-01-31 14:30 are always "
+            "read."
         )
     return cells.expand(dates, codes, column.index)
 
@@ -99,8 +109,8 @@ def _settle_order(readings: dict[bool, pd.Series], text: pd.Series, name: str) -
     unclear = by_day.notna() & (by_day != by_month)
     if not only_day.any() and not only_month.any() and unclear.any():
         raise InputError(
-            f"The dates in {name!r}, such as {text[unclear.idxmax()]!r}, could have the day or the month first. "
-            "Set `day_first = true` or `day_first = false`."
+            f"The dates in {name!r}, such as {text[unclear.idxmax()]!r}, could have the day or the month "
+            "first. Set `day_first = true` or `day_first = false`."
         )
     return not only_month.any()
 

@@ -56,8 +56,8 @@ def _patients_with(table: Table, name: str, values: list, rows: Rows) -> np.ndar
 def _refuse(faulty: np.ndarray, rows: Rows, fault: str) -> None:
     if faulty.any():
         raise InputError(
-            f"{fault} (see {rows.locate(int(faulty.argmax()))}). `died_after` must give the last visit that a "
-            "patient who died was alive for, and be blank for the others unless `died_if` tells them apart."
+            f"{fault} (see {rows.locate(int(faulty.argmax()))}). `died_after` must give the last visit that "
+            "a patient who died was alive for, and be blank for the others unless `died_if` tells them apart."
         )
 
 

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
@@ -24,25 +26,26 @@ SEPARATORS = ",;\t|"
 def read_delimited(path: Path, encoding: str | None, expected: Sequence[str]) -> Table:
     from charset_normalizer import from_bytes
 
-    # Left to choose among all encodings, the library takes a few accents for Central European ones.
+    # The first of these that fits. The library's own ranking takes one accent in UTF-8 for two in cp1252.
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    decoded = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=10).best()
+    fits = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=np.inf, preemptive_behaviour=False)
+    decoded = min(fits, key=lambda fit: fit.encoding == "cp1252", default=None)
     if decoded is None:
         raise InputError(
             f"{path.name} is not text in {' or '.join(encodings)}. Save it as UTF-8, or set `encoding`."
         )
-    text = str(decoded)
-    n_lines = text.count("\n")
+    n_lines = decoded.raw.count(b"\n")
     check_size(n_lines, 0, path.name)
 
-    lines = list(islice(io.StringIO(text[:2_000_000], newline=""), HEAD_ROWS))
+    lines = list(islice(io.StringIO(str(decoded)[:2_000_000], newline=""), HEAD_ROWS))
     separator = max(SEPARATORS, key=lambda separator: _plausibility(lines, separator, expected))
     head = list(_split(lines, separator))
     above, _ = find_header(head, expected)
+    if len(head) <= above + 1:
+        raise InputError(f"There are no rows in {path.name}.")
     reader = _split(lines, separator)
-    header = next(islice(reader, above, None), [""])
-    body = text[sum(map(len, lines[: reader.line_num])) :]
-    frame, ragged = _parse(body, separator, len(header), reader.line_num)
+    header = next(islice(reader, above, None))
+    frame, ragged = _parse(decoded.raw, decoded.encoding, separator, len(header), reader.line_num)
     if len(frame) + len(ragged) + reader.line_num < n_lines:
         _refuse_open_quote(frame, separator, path.name)
     frame, remarks = _mend(frame, ragged, separator, path.name)
@@ -52,7 +55,9 @@ def read_delimited(path: Path, encoding: str | None, expected: Sequence[str]) ->
         table.note(remark, warning=True)
     if decoded.encoding == "cp1252" and not encoding:
         table.note(f"Read {path.name} as Western European text. If its accents look wrong, set `encoding`.")
-    if any(re.fullmatch(r"-?(\d+,(\d\d?|\d{4,})|0,\d+)", cell) for row in head[above:] for cell in row):
+    if separator != "," and any(
+        re.fullmatch(r"-?(\d+,(\d\d?|\d{4,})|0,\d+)", cell) for row in head[above:] for cell in row
+    ):
         table.decimal = ","
     return table
 
@@ -74,7 +79,7 @@ def find_header(rows: list[list[str]], expected: Sequence[str]) -> tuple[int, in
     return next(worded, wide[0] if wide else 0), 0
 
 
-def _split(lines: list[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
+def _split(lines: list[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -86,18 +91,22 @@ def _plausibility(lines: list[str], separator: str, expected: Sequence[str]) -> 
     return find_header(rows, expected)[1] if expected and length else 0, n_rows, length
 
 
-def _parse(body: str, separator: str, width: int, above: int) -> tuple[pd.DataFrame, dict[int, str]]:
+def _parse(
+    raw: bytes | bytearray, encoding: str, separator: str, width: int, above: int
+) -> tuple[pd.DataFrame, dict[int, str]]:
     """The rows as text, and those of another length than the header, both by their number in the file."""
     ragged = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged[above + row.number] = row.text
+        ragged[row.number] = row.text
         return "skip"
 
     names = list(map(str, range(width)))
     frame = pyarrow.csv.read_csv(
-        pyarrow.BufferReader(body.encode() or b"\n"),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+        pyarrow.BufferReader(raw),
+        pyarrow.csv.ReadOptions(
+            column_names=names, skip_rows=above, encoding=encoding, use_threads=False, block_size=1 << 22
+        ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
@@ -117,7 +126,7 @@ def _refuse_open_quote(frame: pd.DataFrame, separator: str, name: str) -> None:
     mark = re.escape(separator)
     for _, column in frame.items():
         if (
-            swallowed := column.str.contains(f"\n([^\n{mark}]*{mark}){{{min(frame.shape[1] - 1, 500)}}}")
+            swallowed := column.str.contains(f"\n(?:[^\n{mark}]*{mark}){{{min(frame.shape[1] - 1, 500)}}}")
         ).any():
             raise InputError(f'Row {swallowed.idxmax()} of {name} opens a quote (") that it does not close.')
 
@@ -127,7 +136,9 @@ def _mend(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Put back the rows whose length is wrong in a way that cannot have shifted their cells."""
     width = frame.shape[1]
-    rows = {number: next(_split([text], separator), []) for number, text in ragged.items()}
+    rows: dict[int, list[str]] = {
+        number: next(_split([text], separator), []) for number, text in ragged.items()
+    }
     rows = {number: row for number, row in rows.items() if "".join(row).strip()}
     notes = [
         n for n, row in rows.items() if len(row) == 1 and len(re.findall(f"[{SEPARATORS}\n]", row[0])) < 2

@@ -40,10 +40,10 @@ _HINTS = {
 
 def draft_study(data_file: Path | str, study_path: Path | str) -> str:
     """The text of a study file for `data_file`, to be saved as `study_path`."""
-    keys, remarks, unordered = _guess(Path(data_file), Path(study_path).parent)
+    keys, remarks, answers = _guess(Path(data_file), Path(study_path).parent)
     data = keys["data"]
     analysis = "states" if "states" in keys else "consistency"
-    examples = _EXAMPLES | ({"levels": unordered} if unordered else {})
+    examples = _EXAMPLES | ({"levels": answers, "cut": answers[len(answers) // 2]} if answers else {})
     return Template((TEMPLATES / "study.toml").read_text("utf-8")).substitute(
         remarks="".join(f"#\n{_comment(remark)}\n" for remark in remarks),
         title=_toml(keys["title"]),
@@ -61,7 +61,7 @@ def guess_keys(data_file: Path | str, study_path: Path | str) -> Keys:
 
 
 def _guess(path: Path, folder: Path) -> tuple[Keys, list[str], list]:
-    """A study's keys, remarks for its author, and the answers if their order is for the author to give."""
+    """A study's keys, remarks for its author, and the answers found, as an example for `levels`."""
     table = read_table(path)
     if table.frame.empty or table.frame.shape[1] < 3:
         raise InputError(
@@ -92,12 +92,10 @@ def _guess(path: Path, folder: Path) -> tuple[Keys, list[str], list]:
             [f"TO SETTLE FIRST: {error}"],
             unordered,
         )
+    answers = max((scale.answers for scale in panel.scales.values()), key=len)
     others = panel.covariates.columns.difference([data.get("visit")], sort=False)
-    return (
-        keys | _guess_analysis(panel, data),
-        [f"Columns not taken as items: {listing(others, 40)}."][: len(others)],
-        [],
-    )
+    remarks = [f"Columns not taken as items: {listing(others, 40)}."] if len(others) else []
+    return keys | _guess_analysis(panel, data), remarks, [int(a) if a.isdecimal() else a for a in answers]
 
 
 def _companions(path: Path, table: Table) -> dict[str, Path]:
@@ -148,7 +146,7 @@ def _entry(key: str, value: object, unset: bool = False) -> str:
 
 
 def _toml(value: object) -> str:
-    return tomlkit.item(value).as_string()  # type: ignore[call-overload]
+    return tomlkit.item(value).as_string()
 
 
 def _comment(text: str) -> str:

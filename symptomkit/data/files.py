@@ -60,7 +60,10 @@ def _read_workbook(path: Path, sheet: str | None, expected: Sequence[str]) -> Ta
         names = book.sheet_names
         if sheet is not None and sheet not in names:
             raise InputError(f"{path.name} has no sheet {sheet!r}. Its sheets are {listing(names)}.")
-        sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else names)}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([sheet] if sheet else names)
+        }
     headers, scores = {}, {}
     for name, cells in sheets.items():
         check_size(cells.height, cells.width, path.name)

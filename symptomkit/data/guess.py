@@ -14,6 +14,7 @@ from symptomkit.data.covariates import patient_values
 from symptomkit.data.dates import holds_dates
 from symptomkit.data.layouts import NO_SYMPTOMS, list_entries
 from symptomkit.data.log import label
+from symptomkit.data.schedule import REDCAP_ARM, time_order
 from symptomkit.data.table import Table
 
 Keys = dict[str, Any]
@@ -47,9 +48,12 @@ _WIDE = (
     r"(?P<item>.*\D)(?P<joint>)(?P<visit>\d+)",
 )
 _SCALES = (
-    "none|absent|minimal|slight|mild|moderate|marked|severe|very severe|extreme|life-threatening|overwhelming",
-    "not at all|a little|a little bit|slightly|somewhat|moderately|quite a bit|a lot|very|very much|extremely",
-    "never|almost never|rarely|seldom|occasionally|sometimes|often|frequently|very often|almost constantly|always",
+    "none|absent|minimal|slight|mild|moderate|marked|severe|very "
+    "severe|extreme|life-threatening|overwhelming",
+    "not at all|a little|a little bit|slightly|somewhat|moderately|quite a bit|a lot|very|very "
+    "much|extremely",
+    "never|almost never|rarely|seldom|occasionally|sometimes|often|frequently|very often|almost "
+    "constantly|always",
     "not at all|several days|more than half the days|nearly every day",
     "strongly disagree|disagree|neutral|neither agree nor disagree|agree|strongly agree",
 )
@@ -101,7 +105,7 @@ def _guess_occasion(table: Table, patient: str) -> Keys:
     dates = [name for name in columns if holds_dates(table.frame[name])]
     undated = columns.drop(dates)
     if visit := named(undated, _VISIT):
-        keys: Keys = {"visit": visit}
+        keys: Keys = {"visit": visit, **_guess_order(table, patient, visit)}
     elif not dates:
         counters = (name for name in columns if not table.frame.duplicated([patient, name]).any())
         return {"visit": named(undated, _LAST_RESORT) or next(counters, columns[0])}
@@ -114,6 +118,19 @@ def _guess_occasion(table: Table, patient: str) -> Keys:
         ]
         keys["time"] = [date, clocks[0]] if clocks else date
     return keys
+
+
+def _guess_order(table: Table, patient: str, visit: str) -> Keys:
+    """Visits whose labels show no order, in the one that the rows have. Rows with little in them are no visit."""
+    column = table.tidy(visit)
+    if not cells.is_text(column) or column.nunique() > 50:
+        return {}
+    filled = (table.frame.notna() & (table.frame != "")).sum(axis=1)
+    rows = pd.DataFrame({"patient": table.frame[patient], "visit": column})[filled > filled.median() / 2]
+    rows = rows.dropna().drop_duplicates()
+    order = rows.groupby("patient").cumcount().groupby(rows["visit"]).mean().sort_values(kind="stable").index
+    labels = list(dict.fromkeys(order.str.replace(REDCAP_ARM, "", regex=True)))
+    return {"visits": labels} if None in time_order(labels) else {}
 
 
 def _listed_symptoms(column: pd.Series) -> list[str]:

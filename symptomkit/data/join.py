@@ -20,12 +20,14 @@ def join_patients(table: Table, other: Table, options: DataOptions) -> None:
     there = other.identifiers(name)
     if there.duplicated().any():
         raise InputError(
-            f"{other.name} must have one row a patient, but has more for {listing(there[there.duplicated()], 1)}."
+            f"{other.name} must have one row a patient, but has more for "
+            f"{listing(there[there.duplicated()], 1)}."
         )
     match = _match(here, there)
     if len(there) and (match < 0).all():
         raise InputError(
-            f"No {name!r} in {other.name} ({listing(there, 2)}) is among those in {table.name} ({listing(here, 2)})."
+            f"No {name!r} in {other.name} ({listing(there, 2)}) is among those in {table.name} "
+            f"({listing(here, 2)})."
         )
     found = (match >= 0).sum()
     other.note(f"Joined {other.name}, which has a row for {found:,} of {count(len(here), 'patient')}.")

@@ -110,8 +110,8 @@ def spread_items(table: Table, item_column: str, answer_column: str, options: Da
         row = frame.iloc[twice[0]]
         where = ", ".join(f"{name} {label(row[name])}" for name in (options.patient, *occasion, item_column))
         raise InputError(
-            f"A patient, visit and item is duplicated: {where} has more than one answer (see row {row.name}). "
-            "Choose among the rows with `keep_rows` or `drop_rows`."
+            f"A patient, visit and item is duplicated: {where} has more than one answer (see row "
+            f"{row.name}). Choose among the rows with `keep_rows` or `drop_rows`."
         )
 
     columns, varying = {}, []
@@ -139,10 +139,10 @@ def _item_positions(table: Table, name: str, options: DataOptions) -> np.ndarray
     labels = table.labels.get(name, {})
     senses = [(sense, cells.meaning(labels.get(sense))) for sense in map(cells.meaning, values)]
     positions = np.array([wanted.get(code, wanted.get(text, -1)) for code, text in senses], int)
-    for position, item in enumerate(_file_items(options).values()):
+    for position, old in enumerate(_file_items(options).values()):
         if position not in positions:
-            hint = did_you_mean(item, values) or f" It holds {listing(values, 20)}."
-            raise InputError(f"{item!r} is named in `items`, but is not in the column {name!r}.{hint}")
+            hint = did_you_mean(old, values) or f" It holds {listing(values, 20)}."
+            raise InputError(f"{old!r} is named in `items`, but is not in the column {name!r}.{hint}")
     item = cells.spread(positions, codes)
     if (positions < 0).any():
         others = listing(values[positions < 0])
@@ -184,13 +184,15 @@ def split_list(table: Table, name: str, options: DataOptions) -> None:
                 row = table.frame.index[np.argmax(codes == position)]
                 raise InputError(
                     f"{name!r} lists {entry!r} (row {row}), which is not in `items`."
-                    f"{did_you_mean(entry, options.item_names)} Correct it, or add it to `items` or `list_ignore`."
+                    f"{did_you_mean(entry, options.item_names)} Correct it, or add it to `items` or "
+                    "`list_ignore`."
                 )
     blank = (values.str.strip() == "").to_numpy()[codes]
     if blank.any() and not says_none and "" not in ignored and "" not in options.missing:
         raise InputError(
-            f"{name!r} is blank in {count(blank.sum(), 'row')} (see row {table.frame.index[blank.argmax()]}). "
-            'Set `list_ignore = [""]` if that means no symptoms, or `missing = [""]` if it means no answer.'
+            f"{name!r} is blank in {count(blank.sum(), 'row')} (see row "
+            f'{table.frame.index[blank.argmax()]}). Set `list_ignore = [""]` if that means no symptoms, or '
+            '`missing = [""]` if it means no answer.'
         )
     columns = pd.DataFrame(ticks[:, codes].T, table.frame.index, options.item_names)
     table.frame = pd.concat([table.frame.drop(columns=[name, *columns], errors="ignore"), columns], axis=1)

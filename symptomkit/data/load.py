@@ -99,11 +99,12 @@ def _choose_rows(table: Table, options: DataOptions) -> None:
         for name, values in getattr(options, key).items():
             chosen = _matching_rows(table, name, values, options.patient)
             shown = f"one of {count(len(values), 'listed value')}"
-            if name not in (options.patient, options.join_on):
+            if name not in (options.patient, options.join_on) and table.frame[name].nunique() <= 20:
                 shown = " or ".join(listing([value]) if value != "" else "blank" for value in values)
             if key == "keep_rows" and not chosen.any():
                 raise InputError(
-                    f"`keep_rows` keeps nothing: {name!r} holds {listing(table.frame[name].dropna().unique())}."
+                    f"`keep_rows` keeps nothing: {name!r} holds "
+                    f"{listing(table.frame[name].dropna().unique())}."
                 )
             if not chosen.any():
                 table.note(f"Found no row for `drop_rows` where {name!r} is {shown}.", warning=True)
@@ -112,7 +113,8 @@ def _choose_rows(table: Table, options: DataOptions) -> None:
                 f"where {name!r} is {'not ' * (key == 'keep_rows')}{shown}",
             )
     # CDISC marks a carried-forward or otherwise imputed row in DTYPE, and it was never an answer.
-    if (derived := table.find("DTYPE")) and derived not in (*options.keep_rows, *options.drop_rows):
+    derived = options.item_column and table.find("DTYPE")
+    if derived and derived not in (*options.keep_rows, *options.drop_rows):
         table.drop(~table.matches(derived, [""]), f"that {derived!r} marks as imputed or derived")
     if table.frame.empty:
         raise InputError("`drop_rows` leaves no rows.")

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from symptomkit.data.cells import fold
 from symptomkit.data.coding import Scale, cut_notes
-from symptomkit.data.covariates import patient_values
+from symptomkit.data.covariates import patient_values, refuse_missing_code
 from symptomkit.data.log import Note, count, listing
 from symptomkit.data.options import DataOptions
-from symptomkit.data.table import Table, require_columns
+from symptomkit.data.table import Table, find_column, require_columns
 from symptomkit.errors import InputError
 
 MAX_GRID = 50_000_000
@@ -70,7 +71,7 @@ class Panel:
         filled = {}
         for name, column in frame.items():
             codes = pd.factorize(column)[0]
-            if name == self.options.visit:
+            if fold(name) == fold(self.options.visit or ""):
                 filled[name] = pd.array(self.visits[grid[1]], dtype=column.dtype)
             elif name not in self.options.time_columns and (codes == codes[first_row][patient]).all():
                 filled[name] = column.array.take(first_row[grid[0]])
@@ -88,9 +89,9 @@ class Panel:
             constants[name], varies = patient_values(column, patient, len(self.patients))
             if varies.any():
                 raise InputError(
-                    f"{name!r} must have one value a patient, but it varies within {count(varies.sum(), 'patient')}"
-                    f", such as {listing(self.patients[varies][:1])}. Use its value at baseline, as a column of "
-                    "its own or in the `patients` file."
+                    f"{name!r} must have one value a patient, but it varies within "
+                    f"{count(varies.sum(), 'patient')}, such as {listing(self.patients[varies][:1])}. Use "
+                    "its value at baseline, as a column of its own or in the `patients` file."
                 )
         return pd.DataFrame(constants, index=self.patients)
 
@@ -153,8 +154,11 @@ class Panel:
             raise InputError(
                 f"{taken[0]!r} is an item or the patient column, so it cannot be a covariate too."
             )
-        require_columns(self.covariates.columns, names, "the model")
-        return self.covariates[names]
+        found = [find_column(self.covariates.columns, name) or name for name in names]
+        require_columns(self.covariates.columns, found, "the model")
+        for name in {*found} - {*self.options.covariate_missing, self.options.visit}:
+            refuse_missing_code(self.covariates[name], name)
+        return self.covariates[found].set_axis(names, axis=1)
 
     def _positions(self) -> list[np.ndarray]:
         """Each covariate row's place in `patients` and in `visits`."""

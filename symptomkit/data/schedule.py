@@ -26,7 +26,7 @@ _DAYS = {
 _START = {"screening": -np.inf, "baseline|base|bl|pre|pre ?(test|treatment)": -1e-6}
 _STAGES = {"mid|mid ?treatment": 1, "post|post ?(test|treatment)": 2, "follow ?up|fu": 3}
 _NUMBER = r"((?<![a-z\d])-)?\d+(\.\d+)?"
-_REDCAP_ARM = r"(?i)(_arm_\d+| \(arm \d+:.*\))$"
+REDCAP_ARM = r"(?i)(_arm_\d+| \(arm \d+:.*\))$"
 EPISODE_NAME = re.compile(r"episode|instance|prompt|entry|beep", re.IGNORECASE)
 
 
@@ -43,12 +43,16 @@ def number_by_time(time: pd.Series, rows: Rows, table: Table, name: str) -> tupl
     """Each answered row's place among its patient's, in time order."""
     if (untimed := rows.answered & time.isna().to_numpy()).any():
         raise InputError(
-            f"{name!r} is blank in {count(untimed.sum(), 'row')} with answers (see {rows.locate(untimed.argmax())})"
-            f', so they cannot be put in order. Fill it in, set `visit`, or set `drop_rows = {{"{name}" = ""}}`.'
+            f"{name!r} is blank in {count(untimed.sum(), 'row')} with answers (see "
+            f"{rows.locate(untimed.argmax())}), so they cannot be put in order. Fill it in, set `visit`, or "
+            f'set `drop_rows = {{"{name}" = ""}}`.'
         )
     answered = np.flatnonzero(rows.answered)
     times = time.to_numpy(time.dtype.base if time.dtype.kind == "M" else float)
-    order = answered[np.lexsort((times[answered], rows.patient[answered]))]
+    rank = np.unique(
+        times[answered].view("int64") if time.dtype.kind == "M" else times[answered], return_inverse=True
+    )[1]
+    order = answered[np.argsort(rows.patient[answered] * len(answered) + rank, kind="stable")]
     patient, times = rows.patient[order], times[order]
     visit = np.full(len(time), -1)
     visit[order] = np.arange(len(order)) - np.searchsorted(patient, patient)
@@ -63,8 +67,8 @@ def read_visits(table: Table, name: str, options: DataOptions, rows: Rows) -> tu
     column = visit_labels(table, name, options)
     if (unplaced := rows.answered & column.isna().to_numpy()).any():
         raise InputError(
-            f"{name!r} is blank in {count(unplaced.sum(), 'row')} with answers (see {rows.locate(unplaced.argmax())})"
-            f'. Fill it in, or set `drop_rows = {{"{name}" = ""}}`.'
+            f"{name!r} is blank in {count(unplaced.sum(), 'row')} with answers (see "
+            f'{rows.locate(unplaced.argmax())}). Fill it in, or set `drop_rows = {{"{name}" = ""}}`.'
         )
     if options.visit_map:
         column = map_visits(column, table, options, rows.answered)
@@ -100,10 +104,9 @@ def visit_labels(table: Table, name: str, options: DataOptions) -> pd.Series:
     column = table.tidy(name)
     if holds_dates(column):
         return timestamps(column, name, options.day_first, table)
-    if cells.is_text(column):
-        # REDCap adds its own arm to an event's name; week 4 is the same visit in each.
-        codes, values = cells.distinct(column)
-        return cells.expand(values.str.replace(_REDCAP_ARM, "", regex=True), codes, column.index)
+    # REDCap adds its own arm to an event's name; week 4 is the same visit in each.
+    if cells.is_text(column) and re.search(REDCAP_ARM, str(column.iloc[column.notna().argmax()])):
+        return column.str.replace(REDCAP_ARM, "", regex=True)
     return column
 
 
@@ -186,7 +189,7 @@ def _numbered(shape: str) -> Any:
 def _meaning(visit: object) -> float | str:
     if isinstance(visit, pd.Timestamp):
         return str(visit).removesuffix(" 00:00:00")
-    return cells.meaning(re.sub(_REDCAP_ARM, "", visit) if isinstance(visit, str) else visit)
+    return cells.meaning(re.sub(REDCAP_ARM, "", visit) if isinstance(visit, str) else visit)
 
 
 def _schedule(
@@ -208,7 +211,8 @@ def _schedule(
         ]
         raise InputError(
             f"The order of the visits in {name!r} cannot be told from labels such as {listing(unclear, 3)}. "
-            f"List them in time order in `visits`, or merge some with `visit_map`. They are {listing(values[used], 30)}."
+            "List them in time order in `visits`, or merge some with `visit_map`. They are "
+            f"{listing(values[used], 30)}."
         )
     first, last = min(known), max(known)
     inside = [
@@ -231,7 +235,8 @@ def _refuse_actual_times(visit: np.ndarray, schedule: pd.Index, rows: Rows, name
         if len(steps) and np.median(steps) == 1:  # episodes, numbered on from different starts
             return
     raise InputError(
-        f"{name!r} has {len(schedule):,} different values, such as {listing(schedule[1:4])}, but no patient has "
-        f'more than {most}: these are actual times, not scheduled visits. Set `time = "{name}"`, with `visit` as '
-        "the column of planned visits or left out. If they are a schedule after all, list them in `visits`."
+        f"{name!r} has {len(schedule):,} different values, such as {listing(schedule[1:4])}, but no patient "
+        f'has more than {most}: these are actual times, not scheduled visits. Set `time = "{name}"`, with '
+        "`visit` as the column of planned visits or left out. If they are a schedule after all, list them "
+        "in `visits`."
     )

@@ -15,7 +15,6 @@ from symptomkit.errors import InputError, did_you_mean
 
 MAX_ROWS = 25_000_000
 MAX_COLUMNS = 20_000
-FEW_CATEGORIES = 10
 
 CHOICE = re.compile(r"(?P<field>.*?)\s*\(choice='?(?P<choice>.*?)'?\)")  # a REDCap checkbox, as labelled
 
@@ -34,7 +33,7 @@ class Table:
     log: list[Note] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        check_size(*self.frame.shape, self.name)
+        check_size(len(self.frame), len(self.frame.columns), self.name)
         names = [str(name).strip() or f"column {i}" for i, name in enumerate(self.frame.columns, 1)]
         if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
             self.note(
@@ -67,14 +66,10 @@ class Table:
         self.log.append(Note(text, warning))
 
     def find(self, name: str) -> str | None:
-        """The column with this name, or else the only one that differs in case or spacing alone."""
-        if name in self.frame:
-            return name
-        for names in ({column: column for column in self.frame.columns}, self.aliases):
-            found = [column for column, other in names.items() if cells.fold(other) == cells.fold(name)]
-            if len(found) == 1 and found[0] in self.frame:
-                return found[0]
-        return None
+        choices = {choice: column for column, choice in self.aliases.items() if column in self.frame}
+        return find_column(self.frame.columns, name) or choices.get(
+            find_column(self.aliases.values(), name) or ""
+        )
 
     def rename(self, names: Mapping[str, str]) -> None:
         self.frame = self.frame.rename(columns=names)
@@ -107,41 +102,48 @@ class Table:
             self.note(f"Left out {count(rows.sum(), 'row')} {why}.")
             self.frame = self.frame[~rows]
 
-    def tidy(self, name: str, *, as_text: bool = False) -> pd.Series:
+    def tidy(self, name: str, *, as_text: bool = False, numbers_like: str | None = None) -> pd.Series:
         """A column as numbers if it holds nothing else, and otherwise as text in one spelling."""
-        column = self.frame[name]
-        if column.dtype == object:
-            column = column.infer_objects()
+        column = self.frame[name].infer_objects()
         if not cells.is_text(column):
             return column
         codes, values = cells.distinct(column)
-        text = cells.trimmed(values)
-        words = text.isna() & (values.astype("str").str.strip() != "")
-        if words.any():
-            cells_read = count(cells.spread(words, codes, False).sum(), "cell")
-            self.note(f"In {name!r}, read {listing(values[words])} as no value ({cells_read}).")
+        text = self.trimmed(name, values, codes)
+        if numbers_like and not text.dropna().str.fullmatch(numbers_like).all():
+            as_text = True
         if not as_text and (parsed := cells.numbers(text, self.decimal)).count() == text.count():
             if self.typed:
                 self.note(f"Read the text in {name!r} as numbers.")
-            return cells.whole_if_possible(cells.expand(parsed, codes, column.index))
+            return cells.expand(cells.whole_if_possible(parsed), codes, column.index)
         spelled = cells.respelled(text, codes)
-        if merged := text.nunique() - spelled.nunique():
+        if merged := (text.notna() & (spelled != text)).sum():
             self.note(
                 f"In {name!r}, merged {count(merged, 'spelling')} that differed only in case or spacing."
             )
         return cells.expand(spelled, codes, column.index)
 
+    def trimmed(self, name: str, values: pd.Series, codes: np.ndarray) -> pd.Series:
+        """`cells.trimmed` of a column's distinct values, with a note of the words that became blanks."""
+        text = cells.trimmed(values)
+        words = values[text.isna()].astype("str").str.strip()
+        if len(words := words[words != ""]):
+            uses = count(np.isin(codes, words.index).sum(), "cell")
+            self.note(f"In {name!r}, read {listing(words.unique())} as no value ({uses}).")
+        return text
+
     def identifiers(self, name: str) -> pd.Series:
         """A column of patients. They are numbers only where that loses nothing, so "007" stays "007"."""
-        if self.typed:
-            column = self.tidy(name, as_text=True)
-            return column.astype(column.cat.categories.dtype) if _full_categorical(column) else column
-        text = cells.trimmed(cells.distinct(self.frame[name])[1]).dropna()
-        return self.tidy(name, as_text=not text.str.fullmatch(r"(0|[1-9]\d{0,14})(\.0+)?").all())
+        if isinstance(self.frame[name].dtype, pd.CategoricalDtype):
+            codes, values = cells.distinct(self.frame[name])
+            self.frame[name] = cells.expand(values, codes, self.frame.index)
+        return self.tidy(name, as_text=self.typed, numbers_like=r"(0|[1-9]\d{0,14})(\.0+)?")
 
 
-def _full_categorical(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.CategoricalDtype) and column.notna().all()
+def find_column(columns: Iterable[str], name: str) -> str | None:
+    """The one column with this name or, failing that, the one that differs in case or spacing alone."""
+    alike = [column for column in columns if cells.fold(column) == cells.fold(name)]
+    found = [column for column in alike if column == name] or alike
+    return found[0] if len(found) == 1 else None
 
 
 def check_size(rows: int, columns: int, name: str) -> None:

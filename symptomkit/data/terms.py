@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from symptomkit.data.cells import distinct, meaning, sort_key, spread, stray_text
+from symptomkit.data.dates import holds_dates
 from symptomkit.data.log import label, listing
 from symptomkit.data.table import require_columns
 from symptomkit.errors import InputError
@@ -50,7 +51,7 @@ class Terms(BaseModel):
             column = frame[name]
             if column.isna().all():
                 raise InputError(f"The covariate {name!r} is empty. Take it out of the covariates.")
-            if column.dtype.kind in "mM":
+            if column.dtype.kind == "m" or holds_dates(column):
                 raise InputError(
                     f"The covariate {name!r} holds dates. Use a number, such as days since entry."
                 )
@@ -111,7 +112,7 @@ def aliased(matrix: pd.DataFrame) -> list[str]:
         return list(matrix.columns)
     # The triangular factor keeps the columns' geometry in a few rows. Shifting first makes constants exactly 0.
     values = values - values[0]
-    triangle = np.linalg.qr(values - values.mean(axis=0), mode="r")
+    triangle = np.asarray(np.linalg.qr(values - values.mean(axis=0), mode="r"))
     basis = np.empty((len(triangle), 0))
     names = []
     for name, column in zip(matrix.columns, triangle.T, strict=True):
@@ -136,8 +137,8 @@ def _categories(column: pd.Series, name: str, reference: object) -> tuple[str, .
         levels = list(dict.fromkeys(map(label, values)))
         if stray := stray_text(pd.Series(levels)):
             raise InputError(
-                f"The covariate {name!r} holds numbers, but also {listing(stray, 3)}. Correct the file, or in "
-                "[data] set `covariate_missing` if that means no value, `decimal` if it is a number, "
+                f"The covariate {name!r} holds numbers, but also {listing(stray, 3)}. Correct the file, or "
+                "in [data] set `covariate_missing` if that means no value, `decimal` if it is a number, "
                 "or `categorical` if the values are groups."
             )
     if len(levels) == 1:
