@@ -74,8 +74,8 @@ def _matrix_titles(fit: StatesFit, index: pd.Index) -> list[str]:
             visits = fit.coding.visits
             steps = zip(visits, visits[1:], strict=False)
             return [f"{shared.visit_name(fit, a)} to {shared.visit_label(b)}" for a, b in steps]
-    groups = [shared.visit_label(group) for group in index.unique(0)]
-    return [name if name[:1].isalpha() else f"{index.names[0]} {name}" for name in groups]
+    column = None if index.names[0] == "arm" else index.names[0]
+    return [shared.arm_name(fit, arm, column) for arm in index.unique(0)]
 
 
 def _need_visits(fit: StatesFit) -> None:
@@ -175,7 +175,7 @@ def move_effects(fit: StatesFit) -> pd.DataFrame:
     }
     table = table[table["term"].isin(covariates)].set_index(["term", "outcome"])
     with np.errstate(over="ignore"):
-        return np.exp(table[["estimate", "lower", "upper"]]).assign(p=table["p"], sparse=table["sparse"])
+        return np.exp(table[["estimate", "lower", "upper"]]).assign(**table[["p", "sparse", "part"]])
 
 
 def transition_forest(fit: StatesFit, effects: pd.DataFrame | None = None) -> go.Figure:

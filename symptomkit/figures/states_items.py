@@ -92,7 +92,8 @@ def _presence_bars(fit: StatesFit, state: str, rows: pd.Series) -> list[Trace]:
 def _arm_bars(fit: StatesFit, state: str, rows: pd.Series) -> list[Trace]:
     profiles = fit.estimate("profiles_by_arm")[state]
     return [
-        _bars(profiles.xs(arm), rows, theme.series_colour(k), arm) for k, arm in enumerate(fit.coding.arms)
+        _bars(profiles.xs(arm), rows, theme.series_colour(k), shared.arm_name(fit, arm))
+        for k, arm in enumerate(fit.coding.arms)
     ]
 
 
@@ -137,7 +138,7 @@ def domain_means(fit: StatesFit) -> pd.DataFrame:
 def domain_trends(fit: StatesFit) -> go.Figure:
     """The observed mean score of each domain at each visit, by arm."""
     means = domain_means(fit)
-    return _domain_panels(fit, [shared.by_arm(means.xs(domain)) for domain in fit.coding.domains])
+    return _domain_panels(fit, [shared.by_arm(fit, means.xs(domain)) for domain in fit.coding.domains])
 
 
 def fit_plot(fit: StatesFit) -> go.Figure:

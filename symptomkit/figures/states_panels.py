@@ -118,6 +118,14 @@ def visit_name(fit: StatesFit, visit: object) -> str:
     return visit if isinstance(visit, str) else f"{visit_word(fit)} {visit_label(visit)}"
 
 
+def arm_name(fit: StatesFit, arm: object, column: object = None) -> str:
+    """A bare number follows its column's name. In the model that compares arms, they are a covariate."""
+    name = visit_label(arm)
+    if not name or any(map(str.isalpha, name)):
+        return name
+    return f"{column or fit.options.treatment or fit.options.transition_covariates[0]} {name}"
+
+
 def visit_axis(fit: StatesFit, n_columns: int = 1, visits: Sequence[object] | None = None) -> Axis:
     """The visits at positions 0, 1, ..., with as many of their labels as fit."""
     names = [visit_label(visit) for visit in (fit.coding.visits if visits is None else visits)]
@@ -136,9 +144,7 @@ def visit_axis(fit: StatesFit, n_columns: int = 1, visits: Sequence[object] | No
     }
 
 
-def series(
-    table: pd.DataFrame, name: object, style: Trace, *, dodge: float | None = None, form: str = ".0%"
-) -> list[Trace]:
+def series(table: pd.DataFrame, name: object, style: Trace, dodge: float | None = None) -> list[Trace]:
     """A line through the estimates, a row a visit. Their intervals are a band or, `dodge` to one side, bars."""
     estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy(np.float32).T
     short, name = len(table) <= _MOST_MARKED, legend_name(name)
@@ -150,7 +156,7 @@ def series(
         "name": name or None,
         "mode": "lines+markers" if short else "lines",
         "text": [theme.label(visit_label(visit)) for visit in table.index],
-        "hovertemplate": f"%{{text}}: %{{y:{form}}}<extra>{name}</extra>",
+        "hovertemplate": f"%{{text}}: %{{y:.0%}}<extra>{name}</extra>",
     }
     if short and (dodge is not None or len(table) == 1):
         return [line | {"error_y": error_bars(table, style["line"]["color"])}]
@@ -168,14 +174,14 @@ def series(
     return [band, line]
 
 
-def by_arm(table: pd.DataFrame, form: str = ".0%") -> list[Trace]:
+def by_arm(fit: StatesFit, table: pd.DataFrame) -> list[Trace]:
     """A series for each arm of a table indexed by arm and visit."""
     arms = table.index.unique(0)
     dodges = (np.arange(len(arms)) - (len(arms) - 1) / 2) * min(0.09, 0.5 / len(arms))
     return [
         trace
         for k, arm in enumerate(arms)
-        for trace in series(table.xs(arm), arm, theme.series_style(k), dodge=dodges[k], form=form)
+        for trace in series(table.xs(arm), arm_name(fit, arm), theme.series_style(k), dodges[k])
     ]
 
 

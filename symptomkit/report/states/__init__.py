@@ -1,9 +1,14 @@
 """The sections of the report on symptom states, each a function from the analysis to a block."""
 
+from symptomkit.report.states.adequacy import classification, invariance, residuals
 from symptomkit.report.states.analysis import StatesAnalysis
 from symptomkit.report.states.course import prevalence, transitions
+from symptomkit.report.states.manuscript import further_tables, methods
 from symptomkit.report.states.participants import attendance, patient, patient_files, trends
+from symptomkit.report.states.question import arms_compared
 from symptomkit.report.states.selection import models, profiles
+from symptomkit.report.states.summary import findings
+from symptomkit.report.states.terms import effects, intercept
 
 ANALYSIS = StatesAnalysis
 PREVIEW = {"Transitions": transitions, "Profiles": profiles, "Models": models}
@@ -11,12 +16,21 @@ PREVIEW = {"Transitions": transitions, "Profiles": profiles, "Models": models}
 __all__ = [
     "ANALYSIS",
     "PREVIEW",
+    "arms_compared",
     "attendance",
+    "classification",
+    "effects",
+    "findings",
+    "further_tables",
+    "intercept",
+    "invariance",
+    "methods",
     "models",
     "patient",
     "patient_files",
     "prevalence",
     "profiles",
+    "residuals",
     "transitions",
     "trends",
 ]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from symptomkit.figures.states_items import domain_trends, is_graded
-from symptomkit.figures.states_panels import visit_name, visit_word
+from symptomkit.figures.states_panels import arm_name, visit_name, visit_word
 from symptomkit.figures.states_study import patient_path
 from symptomkit.report.blocks import Figure, PatientTable, Prose, Section, Table
 from symptomkit.report.states import phrases
@@ -27,7 +27,9 @@ def attendance_counts(fit: StatesFit) -> pd.DataFrame:
     statuses = {"completed": answered, "missed": ~answered & ~gone & ~dead, "withdrew": gone, "died": dead}
     if panel.died_after is None:
         del statuses["died"]
-    arms = [(arm, data.arm == k) for k, arm in enumerate(fit.coding.arms)] + [("all patients", data.arm >= 0)]
+    arms = [(arm_name(fit, arm), data.arm == k) for k, arm in enumerate(fit.coding.arms)] + [
+        ("all patients", data.arm >= 0)
+    ]
     return pd.DataFrame(
         {
             status: np.concatenate([has[own].sum(axis=0) for _, own in arms])
@@ -39,7 +41,7 @@ def attendance_counts(fit: StatesFit) -> pd.DataFrame:
 
 def arm_sizes(fit: StatesFit) -> str:
     sizes = zip(fit.coding.arms, np.bincount(fit.problem.data.arm), strict=False)
-    return "; ".join(f"{arm}, {n:,}" for arm, n in sizes)
+    return "; ".join(f"{arm_name(fit, arm)}, {n:,}" for arm, n in sizes)
 
 
 def attendance(analysis: StatesAnalysis) -> Table:

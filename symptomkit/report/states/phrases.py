@@ -62,6 +62,15 @@ def share(row: pd.Series, name: str = "") -> str:
     return with_ci(row, style=percent, name=name)
 
 
+def signed(value: float, digits: int = 2) -> str:
+    return "+" * bool(round(value, digits) > 0) + number(value, digits)
+
+
+def if_identified(fit: StatesFit, shown: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that a model has only if it is identified."""
+    return shown if fit.identified else shown.drop(columns=["SE", "z", "p"], errors="ignore")
+
+
 def points(value: float) -> str:
     """A share in percent, for a table whose caption has the sign."""
     return number(100 * value, 0)
