@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, StrictBool, model_validator
 
-from symptomkit.errors import InputError
+from symptomkit.errors import InputError, did_you_mean
 from symptomkit.options import Options
 
 Threshold = Literal["product", "sum", "sum_product"]
@@ -50,9 +50,15 @@ class ConsistencyOptions(Options):
     sensitivity: bool = False
 
     @model_validator(mode="after")
-    def _name_empty_lists(self) -> Self:
+    def _agree(self) -> Self:
         if not self.models:
             raise InputError("threshold and grouped each need at least one value.")
+        names = [name.strip() for term in self.covariates for name in term.split(":")]
+        for name in self.reference if names else ():
+            if name not in names:
+                raise InputError(
+                    f"reference names {name!r}, which is not a covariate.{did_you_mean(name, names)}"
+                )
         return self
 
     @property

@@ -4,6 +4,16 @@ from symptomkit.lazy import lazy_names
 
 # Module -> the figures that it draws. They load on first use, so one model's figures do not load the other.
 _MODULES = {
+    "consistency_model": ["consistency_forest", "group_propensities", "predictive_plot", "trace_plot"],
+    "consistency_patients": [
+        "consistency_scores",
+        "length_plot",
+        "rank_plot",
+        "score_histograms",
+        "symptom_matrix",
+        "symptom_probabilities",
+        "tick_rate_plot",
+    ],
     "forest": ["forest_plot"],
     "planning": ["power_curve", "states_found", "interval_widths"],
     "robustness": ["robustness_plot"],
@@ -11,4 +21,6 @@ _MODULES = {
     "states_items": ["profile_bars", "domain_trends", "fit_plot", "residual_heatmap"],
     "states_study": ["bic_plot", "low_state_plot", "patient_path"],
 }
-__getattr__, __all__ = lazy_names(__name__, {name: home for home, names in _MODULES.items() for name in names})
+__getattr__, __all__ = lazy_names(
+    __name__, {name: home for home, names in _MODULES.items() for name in names}
+)
