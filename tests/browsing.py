@@ -55,9 +55,7 @@ class Notebook:
         self.page.get_by_text("| Idle").wait_for()
         self.page.get_by_role("menuitem", name="Run", exact=True).click()
         self.page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
-        self.status = self.page.locator(".sk-status").first
-        self.status.wait_for(state="attached")
-        self.page.locator(".sk-workbench").scroll_into_view_if_needed()
+        expect(self.page.locator(".sk-workbench")).to_be_in_viewport(timeout=PATIENCE)
 
     def control(self, key):
         return self.page.locator(f".sk-key-{key}")

@@ -17,6 +17,12 @@ from symptomkit.report import tables
 Output = dict[str, Any]  # a display_data output, whose metadata["symptomkit"] is for the report
 PLOTLY = "application/vnd.plotly.v1+json"
 NUMBER = '<b class="sk-number"></b>'  # the report writes "Table 3." here
+_PLOT_CONFIG = {
+    "displaylogo": False,
+    "modeBarButtons": [["toImage"]],
+    "toImageButtonOptions": {"format": "svg"},
+    "typesetMath": False,
+}
 
 
 class Block:
@@ -108,8 +114,7 @@ class Figure(Block):
     caption: str
 
     def outputs(self) -> list[Output]:
-        config = {"displaylogo": False, "typesetMath": False, "toImageButtonOptions": {"format": "svg"}}
-        plot = json.loads(self.figure.to_json()) | {"config": config}
+        plot = json.loads(self.figure.to_json()) | {"config": _PLOT_CONFIG}
         return [
             _output({PLOTLY: plot, "text/plain": "Figure"}, caption=self.caption),
             html_output(

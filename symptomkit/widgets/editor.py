@@ -15,7 +15,7 @@ from symptomkit.data.describe import describe
 from symptomkit.errors import InputError
 from symptomkit.lab import set_current_study
 from symptomkit.report.analysis import Analysis
-from symptomkit.report.blocks import Listing, html_output
+from symptomkit.report.blocks import Listing
 from symptomkit.study import ANALYSES
 from symptomkit.widgets import fields
 from symptomkit.widgets.draft import Draft
@@ -43,16 +43,16 @@ class Editor:
             selected_index=None if analysis else 0,
         )
         self._name, self._pdf = w.Text(), checkbox("with a PDF", False)
-        self._saver, self._written = Runner(done=""), View().add_class("sk-written")
+        self._saver, self._written = Runner(done=""), w.Output().add_class("sk-written")
         save, render = w.Button(description="Save study"), w.Button(description="Save and render")
         save.on_click(lambda _: self._saver.start(self._save))
         render.on_click(lambda _: self._saver.start(self._render))
         buttons = [labelled("Study file", self._name).add_class("sk-key-name"), save, render, self._pdf]
-        saving = w.VBox(
+        self.saving = w.VBox(
             [w.Box(buttons).add_class("sk-form").add_class("sk-save"), self._saver, self._written]
         )
-        self.middle = w.VBox([self.runner])
-        parts = [style(), sources(self.open), self._title, self._fold, self.middle, saving]
+        self.lower_half = w.VBox([self.runner, self.saving])
+        parts = [style(), sources(self.open), self._title, self._fold, self.lower_half]
         self.widget = w.VBox(parts).add_class("sk-workbench")
 
     def begin(self, study: str | Path) -> None:
@@ -69,7 +69,7 @@ class Editor:
             with self.runner.showing():
                 self.draft, self._columns = draft, []
                 self._name.value = draft.path.name
-                self._written.show([])
+                self._written.outputs = ()
                 if draft.saved is None:  # the user should go through the guesses
                     self._fold.selected_index = 0
             self._follow(draft)
@@ -138,11 +138,11 @@ class Editor:
 
     def _save(self) -> None:
         with self._editing:
-            self._written.show([])
+            self._written.outputs = ()
             self.draft = self.draft.save(self._name.value)
             self._name.value = self.draft.path.name
             self.refresh()
-        self._written.show([_links("Saved", self.draft.path)])
+        self._written.outputs = (_links("Saved", self.draft.path),)
         set_current_study(self.draft.path)
 
     def _render(self) -> None:
@@ -152,11 +152,13 @@ class Editor:
         report = render_report(self.draft.path, pdf=self._pdf.value)
         paths = [path for path in (report.html, report.pdf) if path]
         with self._saver.showing():
-            self._written.show([_links("Wrote", *paths, advice="If JupyterLab asks, choose Trust HTML.")])
+            self._written.outputs = (_links("Wrote", *paths, advice="Choose Trust HTML to see its figures."),)
         if report.why_no_pdf:
             raise InputError(report.why_no_pdf)
 
 
 def _links(verb: str, *paths: Path, advice: str = "") -> dict[str, Any]:
+    """As an output, in which JupyterLab opens relative links itself."""
     links = (f'<a href="./{quote(Path(os.path.relpath(p)).as_posix())}">{escape(str(p))}</a>' for p in paths)
-    return html_output(f"<p>{verb} {' and '.join(links)}. {advice}</p>", verb)
+    page = f'<p class="mathjax_ignore">{verb} {" and ".join(links)}. {advice}</p>'
+    return {"output_type": "display_data", "data": {"text/html": page}, "metadata": {}}

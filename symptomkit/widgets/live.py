@@ -39,9 +39,9 @@ class LivePage(Editor):
         self._tabs = w.ToggleButtons(options=[*sections.PREVIEW, _ONE_PATIENT]).add_class("sk-tabs")
         self._tabs.observe(lambda _: self.refresh(), "value")
         self._picker, self._preview = Form(self._pick), View().add_class("sk-preview")
-        controls = w.VBox([self._model, self._names]).add_class("sk-controls")
+        controls = w.VBox([self._model, self._names, self.saving]).add_class("sk-controls")
         results = w.VBox([self._tabs, self.runner, self._picker, self._preview]).add_class("sk-results")
-        self.middle.children = [w.Box([controls, results]).add_class("sk-bench")]
+        self.lower_half.children = [w.Box([controls, results]).add_class("sk-bench")]
         self.begin(study)
 
     def show(self, section: SectionFunction) -> View:

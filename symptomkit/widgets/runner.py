@@ -29,7 +29,7 @@ class _Run:
 _own_run: ContextVar[_Run] = ContextVar("own_run")
 
 
-class Runner(w.VBox):
+class Runner(w.HBox):
     """A line of status under which jobs run. A job changes widgets only inside `with runner.showing():`."""
 
     def __init__(self, done: str = "Up to date.") -> None:
@@ -38,7 +38,8 @@ class Runner(w.VBox):
         self._cancel = w.Button(description="Cancel", layout={"width": "80px"})
         self._cancel.on_click(lambda _: self.cancel())
         self._status = w.HTML().add_class("sk-status")
-        super().__init__([w.HBox([self._cancel, self._bar, self._status])])
+        super().__init__([self._cancel, self._bar, self._status])
+        self.add_class("sk-runner")
         self._say("")
 
     def start(self, job: Job) -> None:

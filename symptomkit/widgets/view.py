@@ -2,24 +2,42 @@
 
 from collections.abc import Sequence
 
-import ipywidgets as w
+import traitlets
+from anywidget import AnyWidget
+from plotly.offline import get_plotlyjs
 
-from symptomkit.report.blocks import Output
+from symptomkit.report.blocks import PLOTLY, Output
 from symptomkit.resources import TEMPLATES
 
+# Run All Cells leaves a notebook at its last cell, so go back to the controls.
+_ON_LOAD = """
+dispatchEvent(new Event("plotly-loaded"));
+export default { render({ el }) { setTimeout(() => el.closest(".jp-Cell")?.scrollIntoView(), 300); } };
+"""
 
-class View(w.Output):
+
+class View(AnyWidget):
+    """JupyterLab's own output draws each figure several times, seen or not, which freezes a long notebook."""
+
+    _esm = (TEMPLATES / "view.js").read_text("utf-8")
+    parts = traitlets.List().tag(sync=True)  # each is HTML, or a plotly figure's JSON
+
     def show(self, outputs: Sequence[Output]) -> None:
         """Show `block.outputs()`. Outputs that are already there are not drawn again."""
-        self.outputs = tuple(outputs)
-        self.remove_class("sk-stale")
+        with self.hold_sync():
+            self.parts = [output["data"].get(PLOTLY) or output["data"]["text/html"] for output in outputs]
+            self.remove_class("sk-stale")
 
     def dim(self) -> None:
         """Mark what is shown as belonging to an earlier choice."""
         self.add_class("sk-stale")
 
 
-def style() -> w.HTML:
-    """The look of blocks and controls. One of these serves a whole notebook."""
-    css = "".join((TEMPLATES / name).read_text("utf-8") for name in ("blocks.css", "workbench.css"))
-    return w.HTML(f"<style>{css}</style>", layout={"display": "none"})
+def style() -> AnyWidget:
+    """The look of blocks and controls, and plotly for the views. One of these serves a whole notebook."""
+
+    class Style(AnyWidget):
+        _css = "".join((TEMPLATES / name).read_text("utf-8") for name in ("blocks.css", "workbench.css"))
+        _esm = get_plotlyjs() + _ON_LOAD
+
+    return Style(layout={"display": "none"})

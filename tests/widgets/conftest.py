@@ -8,7 +8,7 @@ def settled():
     """Wait until a runner has nothing to cancel, and give its status."""
 
     def wait(runner):
-        cancel, _, status = runner.children[0].children
+        cancel, _, status = runner.children
         deadline = time.monotonic() + 180
         while cancel.layout.display != "none":
             assert time.monotonic() < deadline, status.value
