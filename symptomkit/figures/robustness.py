@@ -19,7 +19,7 @@ from symptomkit.states.robustness import (
 )
 
 MOST_TERMS = 4  # of each finding, to fit a page
-_ROW, _HEADING, _MARGINS = 18, 46, 95  # pixels
+_ROW, _HEADING, _MARGINS = 18, 46, 85  # pixels
 _MARKS = {
     REPORTED: ("As reported", "square", theme.INK),
     HOLDS: ("Same conclusion", "circle", theme.ACCENT),
@@ -35,7 +35,7 @@ def robustness_plot(robustness: Robustness) -> go.Figure:
     findings = table.groupby("finding", sort=False)
     titles = {
         TIME_LOW: f"Difference in time alive and in the low-symptom state ({robustness.time_unit})",
-        LOW_SHARE: "Change in the share alive and in the low-symptom state, first to last visit",
+        LOW_SHARE: "Change in the share alive and in the low-symptom state",
         ITEM_EFFECT: "Effect on every item (log odds ratio)",
     }
     # A finding's panels share one pair of axes, with empty rows between them for their headings.

@@ -91,9 +91,9 @@ def findings(planning: Planning) -> Block:
         f"With an odds ratio of {options.odds_ratio:g} for {target}, 80% power needs {_size_needed(plan)}.",
         f"At {size:,} patients the effect was found in {share('power')} of {options.n_trials:,} simulated "
         f"trials, and in {share('false_findings')} of as many where the treatment did nothing.",
-        f"There BIC found the {count(plan.model.n_states, 'state')} in {share('right_states')} of "
-        f"trials. The effect ({EFFECT_UNITS[options.acts_on]}) was estimated at {number(effect)} in the "
-        f"median, with an interval {interval(*table.loc['effect_width', size])} wide.",
+        f"At that size BIC found the {count(plan.model.n_states, 'state')} in {share('right_states')}. "
+        f"The median estimate of the effect was {number(effect)} ({EFFECT_UNITS[options.acts_on]}), "
+        f"and the median width of its interval {interval(*table.loc['effect_width', size])}.",
     ]
     cautions = list(planning.doubts)
     if len(faults := trials.loc[trials["fault"] != "", "fault"].value_counts()):
@@ -148,8 +148,8 @@ def assumptions(planning: Planning) -> Block:
     plan = planning.plan
     scenario, names = plan.scenario, list(plan.names)
     text = (
-        f"The control arm follows {planning.origin}. Two equal arms are seen at {scenario.n_visits} visits, "
-        f"and at each after the first {percent(scenario.dropout)} of those still in the study withdraw, at "
+        f"The control arm follows {planning.origin}. Two equal arms are seen at {scenario.n_visits} visits. "
+        f"Between one visit and the next, {percent(scenario.dropout)} of the remaining patients withdraw at "
         f'random. The low state is "{names[low_state(scenario)]}". The patient intercept has a variance of '
         f"{number(scenario.variance)}, and the analysis takes the {plan.model.family} family."
     )

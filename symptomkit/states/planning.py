@@ -12,6 +12,7 @@ from scipy.special import bdtr, betaincinv, ndtri
 
 from symptomkit.errors import InputError
 from symptomkit.options import Options
+from symptomkit.states.coding import MOST_CELLS
 from symptomkit.states.options import MOST_STATES, Family, ModelOptions, Several
 from symptomkit.states.rehearsal import level_table, rehearse
 from symptomkit.states.result import StatesFit
@@ -111,8 +112,9 @@ def _control_scenario(truth: StatesFit | Scenario, options: PlanOptions) -> Scen
         raise InputError(f"Planning needs at least one item, and 1 to {MOST_STATES} states.")
     if len(truth.initial) == 1 and options.acts_on == "states":
         raise InputError('With one state a treatment cannot move patients: set acts_on = "items".')
-    if (n_visits := options.n_visits or truth.n_visits) == 1:
-        raise InputError("A trial needs at least two visits.")
+    n_visits = options.n_visits or truth.n_visits
+    if not 2 <= n_visits <= MOST_CELLS / max(options.sizes):
+        raise InputError(f"A trial needs two visits or more, and the limit is {MOST_CELLS:,} visits in all.")
     changes = {
         "arm_effects": {"control": 0.0, "treated": 0.0},
         "arm_baselines": {},

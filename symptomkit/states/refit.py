@@ -1,7 +1,5 @@
 """What robustness and planning share: quick fits of a known model's neighbours, and the arms' time low."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -30,14 +28,9 @@ def time_low_difference(
         areas = np.trapezoid([arm.project(model, point)[0][:, 0] for arm in arms], times)
         return areas[1:] - areas[0]
 
-    return limits_only(uncertainty).table(differences, None, "difference", chain_part(model))
+    return uncertainty.table(differences, None, "difference", chain_part(model))
 
 
 def chain_part(model: Model) -> slice:
     """The parameters that a projection depends on."""
     return slice(part_bounds(model.sizes)[2], None)
-
-
-def limits_only(uncertainty: Uncertainty) -> Uncertainty:
-    """Half the work, where only a probability's or a difference's interval is wanted: the smoothed fit's."""
-    return replace(uncertainty, covariance=np.zeros_like(uncertainty.covariance))

@@ -11,12 +11,12 @@ from symptomkit.lazy import cached_property
 from symptomkit.states import starts
 from symptomkit.states.chain import Population
 from symptomkit.states.coding import learn
-from symptomkit.states.engine.arrays import Array
+from symptomkit.states.engine.arrays import Array, part_bounds
 from symptomkit.states.engine.em import Stop
-from symptomkit.states.model import INTERCEPT, Model, softmax
+from symptomkit.states.model import INTERCEPT, Model
 from symptomkit.states.options import ModelOptions
 from symptomkit.states.problem import Problem
-from symptomkit.states.refit import guesses, limits_only, time_low_difference
+from symptomkit.states.refit import chain_part, guesses, time_low_difference
 from symptomkit.states.search import Optimum, finish
 from symptomkit.states.sequences import Sequences
 from symptomkit.states.simulate import Scenario, simulate_trial
@@ -57,7 +57,8 @@ def rehearse(
     tested = _Pool.of(scenario, panel, test)
     described = tested if describe in (test, None) else _Pool.of(scenario, panel, describe)
     rows = []
-    for trial, patients in enumerate(np.arange(n_patients * n_trials).reshape(n_trials, -1)):
+    for trial in range(n_trials):
+        patients = np.flatnonzero(tested.number // n_patients == trial)
         row: dict[str, Any] = {}
         try:
             fit = tested.fit(patients, np.random.default_rng([*seed, trial]))
@@ -102,15 +103,15 @@ class _Fit:
 
     def widths(self) -> dict[str, float]:
         """The mean width of the 95% intervals of the transition probabilities, and of the answers'."""
-        model, uncertainty = self.problem.model, limits_only(self.uncertainty)
-        at = model.parts(np.arange(model.size))
-        moves = at.transition.reshape(model.n_states, -1)
+        model, data = self.problem.model, self.problem.data
+        anyone = Population.of(data.take(np.arange(1)), data.gap[0, 1:])
+        n_ends = model.n_states + (model.death_terms is not None)
         quantities = {
-            "transition_width": (lambda x: softmax(x[moves]), slice(moves.min(), moves.max() + 1)),
-            "profile_width": (model.profiles, slice(at.initial.min())),
+            "transition_width": (lambda x: anyone.transition_matrix(model, x)[:, :n_ends], chain_part(model)),
+            "profile_width": (model.profiles, slice(part_bounds(model.sizes)[4])),
         }
         tables = {
-            name: uncertainty.table(quantity, None, "probability", over)
+            name: self.uncertainty.table(quantity, None, "probability", over)
             for name, (quantity, over) in quantities.items()
         }
         return {name: (table["upper"] - table["lower"]).mean() for name, table in tables.items()}
@@ -118,10 +119,11 @@ class _Fit:
 
 @dataclass(frozen=True, eq=False)
 class _Pool:
-    """The patients of several trials, coded for one model. They alternate between the arms."""
+    """The patients of several trials, coded for one model."""
 
     model: Model
     data: Sequences
+    number: Array  # (N,) from 0, and odd in the treated arm; it skips those who answered nothing
     scale: tuple[float, ...]  # of the terms on the items
     truth: tuple[Model, Array]
 
@@ -130,7 +132,8 @@ class _Pool:
         coding, data = learn(panel, options)
         model = coding.model(options)
         model = model.with_nodes(16) if options.random_effect == "normal" else model
-        return cls(model, data, coding.designs["items"].scale, _control_arm(scenario, model))
+        number = panel.patients.to_numpy(int) - 1
+        return cls(model, data, number, coding.designs["items"].scale, _control_arm(scenario, model))
 
     def fit(self, patients: Array, rng: np.random.Generator) -> _Fit:
         problem = Problem.of(self.model, self.data.take(patients))
@@ -153,8 +156,9 @@ class _Pool:
     @cached_property
     def arms(self) -> list[Population]:
         """A patient of each arm, sent through the control's transitions and then through the treatment's."""
-        gaps, start = self.data.gap[0, 1:], self.data.initial[:2]
-        return [Population.of(replace(self.data.take(np.full(2, k)), initial=start), gaps) for k in (0, 1)]
+        pair = np.unique(self.number % 2, return_index=True)[1]
+        gaps, start = self.data.gap[0, 1:], self.data.initial[pair]
+        return [Population.of(replace(self.data.take(np.full(2, k)), initial=start), gaps) for k in pair]
 
 
 def _starts(source: Model, point: Array, target: Model, data: Sequences, rng: np.random.Generator) -> Array:

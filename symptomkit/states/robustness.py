@@ -11,8 +11,7 @@ import pandas as pd
 from symptomkit.data import Panel
 from symptomkit.errors import InputError
 from symptomkit.states import schedule
-from symptomkit.states.arms import ArmComparison
-from symptomkit.states.chain import Population
+from symptomkit.states.arms import ArmComparison, arm_populations
 from symptomkit.states.coding import learn
 from symptomkit.states.compare import Comparison
 from symptomkit.states.covariates import arm_contrasts
@@ -140,24 +139,13 @@ def _time_low(treatment: str, reported: ArmComparison, fit: StatesFit) -> pd.Dat
     return table.set_axis(reported.time_low_difference.index)
 
 
-def arm_populations(fit: StatesFit, treatment: str, arms: tuple[str, ...]) -> list[Population]:
-    panel, populations = fit.panel, []
-    for arm in arms:
-        assigned = fit.coding.encode(
-            replace(panel, covariates=panel.covariates.assign(**{treatment: arm})), fit.options
-        )
-        populations.append(
-            Population.of(replace(assigned, initial=fit.problem.data.initial), fit.population.gap)
-        )
-    return populations
-
-
 def _low_share(fit: StatesFit) -> pd.DataFrame:
     def change(point: Array) -> Array:
         low = fit.population.project(fit.model, point)[0][:, 0]
         return low[-1] - low[0]
 
-    return fit.uncertainty.table(change, pd.Index(["all patients"]), "difference", chain_part(fit.model))
+    term = pd.Index(["first to last visit"])
+    return fit.uncertainty.table(change, term, "difference", chain_part(fit.model))
 
 
 def _item_effects(fit: StatesFit) -> pd.DataFrame:
@@ -224,8 +212,10 @@ def _refit(reported: StatesFit, panel: Panel, options: ModelOptions, known: list
         if fit.coding.item_codes == coding.item_codes
     ]
     if near:
-        search = search.tried(np.vstack(near))
-    optimum = search.explored(options.starts or (_RANDOM_STARTS if near else None)).rearranged().finished()
+        search = search.tried(np.vstack(near)).explored(options.starts or _RANDOM_STARTS).rearranged()
+    else:  # some level has come or gone
+        search = search.completed(options.starts)
+    optimum = search.finished()
     return StatesFit(options, coding, optimum, len(panel.patients), 0, reported.seed, (panel, problem))
 
 

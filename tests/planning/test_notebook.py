@@ -1,0 +1,113 @@
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from browsing import Notebook, chromium, jupyterlab
+from state_studies import TWO_STATES
+
+import symptomkit as sk
+from symptomkit.report import planning
+from symptomkit.resources import NOTEBOOKS
+from symptomkit.states import simulate_trial
+
+QUICK = {"sizes": [30], "n_trials": 10}
+TYPED = QUICK | {
+    "initial": [0.5, 0.5],
+    "transition": [[1, 0], [0.25, 0.75]],
+    "profiles": {"pain: <b>arm": [0.1, 0.9], "Übelkeit": [0.2, 0.8], "a$b$": [0.05, 0.7]},
+}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        {"initial": "50%, 50 %", "sizes": " 30 ", "n_trials": "10", "seed": "0", "n_visits": ""},
+        {"initial": "0,5 0,5", "transition": "1; 0\r\n0,25; 0,75\r\n", "dropout": "0,1"},
+        {"initial": ".5,.5", "transition": "1\t0\n\n0.25\t0.75", "dropout": "10%"},
+        {"profiles": "pain: <b>arm: 0.1,0.9\n Übelkeit : 0,2, 0,8\na$b$:5% 70%"},
+    ],
+)
+def test_numbers_as_people_type_them_give_the_same_plan(text):
+    assert planning.Planning(TYPED | text).plan is planning.Planning(TYPED).plan
+
+
+@pytest.mark.parametrize(
+    ("text", "sizes"), [("50,100,200", [50, 100, 200]), ("500, 1,500; 10,000", [500, 1500, 10_000])]
+)
+def test_commas_part_sizes_and_thousands(text, sizes):
+    assert planning._read("sizes", text) == sizes
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ({"initial": "half, half"}, "initial takes numbers"),
+        ({"initial": "0.5, 0.3"}, "add up to 1"),
+        ({"transition": "0.5 0.5"}, "transition has 1"),
+        ({"profiles": "0.1, 0.9"}, "needs a name"),
+        ({"profiles": "pain: 0.1, 0.9\npain: 0.2, 0.8"}, "name of its own"),
+        ({"profiles": ""}, "'profiles' is missing"),
+        ({"source": "absent.json"}, "Cannot read"),
+        ({"source": "data.csv"}, "study file"),
+    ],
+)
+def test_mistakes_are_named(text, said):
+    with pytest.raises(sk.InputError, match=said):
+        planning.Planning(TYPED | text)
+
+
+def write_study(folder):
+    simulate_trial(TWO_STATES, 80).to_csv(folder / "pilot.csv", index=False)
+    (folder / "pilot.toml").write_text(
+        '[data]\nfile = "pilot.csv"\npatient = "patient"\nvisit = "visit"\n'
+        f"items = {list(TWO_STATES.profiles)}\n"
+        '[states]\nn_states = 2\nfamily = "plain"\nrandom_effect = "none"\n'
+    )
+    return folder / "pilot.toml"
+
+
+def test_a_study_file_plans_as_its_saved_fit_does(tmp_path):
+    study = write_study(tmp_path)
+    sk.fit_states(sk.load_study(study).load_panel(), 2).save(tmp_path / "fit.json")
+    first, second = (
+        planning.Planning(TYPED | {"source": str(p)}).plan for p in (study, tmp_path / "fit.json")
+    )
+    assert first.table.equals(second.table) and list(first.scenario.profiles) == list(TWO_STATES.profiles)
+
+
+def test_papermill_repeats_a_plan_from_the_parameters_that_it_lists(tmp_path):
+    expected = planning.Planning(TYPED | {"seed": 3, "initial": [0.99999, 0.00001]})
+    (tmp_path / "plan.yaml").write_text(planning.parameters(expected).text, "utf-8")
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        NOTEBOOKS / "planning.ipynb",
+        "out.ipynb",
+        "-f",
+        "plan.yaml",
+    ]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    cells = nbformat.read(tmp_path / "out.ipynb", 4).cells
+    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", ())]
+    pages = "".join(data.get("text/html", "") for data in shown)
+    assert planning.results(expected).outputs()[0]["data"]["text/html"] in pages
+    assert "&lt;b&gt;arm" in pages and "<b>arm" not in pages
+    kinds = [kind for data in shown for kind in data]
+    assert sum("plotly" in kind for kind in kinds) == 3 and not any("widget" in kind for kind in kinds)
+
+
+def test_in_jupyterlab_the_plan_follows_the_controls(tmp_path):
+    write_study(tmp_path)
+    with jupyterlab(tmp_path) as address, chromium() as browser:
+        notebook = Notebook(browser, address, "planning.ipynb")
+        notebook.wait_for(".sk-status", "Simulating")
+        notebook.press("Cancel")
+        notebook.wait_for(".sk-status", "Cancelled")
+        notebook.type("initial", "0.5, 0.5")
+        notebook.wait_for(".sk-error", "2 initial probabilities")
+        notebook.type("sizes", "40")
+        notebook.type("n_trials", "10")
+        notebook.choose("source", "pilot.toml")
+        notebook.wait_for(".sk-findings", "BIC found the 2 states")
