@@ -81,6 +81,8 @@ def _search_together(
     outcomes: dict[int, Any] = dict(zip(slowest_first, explored, strict=True))
     searches = {k: search for k, search in outcomes.items() if isinstance(search, Search)}
 
+    if len(problems) == 1 and not n_starts:
+        searches = {k: search.seeded_from_simpler() for k, search in searches.items()}
     news = set(searches)
     while news:
         offers = {
@@ -114,9 +116,7 @@ def _explore(n_starts: int | None, seed: int, problem: Problem) -> Search | Exce
 
 
 def _take_offers(job: tuple[Search, list[Search]]) -> Search:
-    search, others = job
-    seeded = search.seeded(others)
-    return seeded.rearranged() if seeded.best > search.best + SAME_OPTIMUM else seeded
+    return job[0].seeded(job[1])
 
 
 def _seeds(source: Model, target: Model) -> bool:

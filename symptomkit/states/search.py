@@ -14,14 +14,12 @@ from symptomkit.work import run_jobs
 
 SAME_OPTIMUM = 0.05  # in log-likelihood
 GRID_TOLERANCE = 0.003
-_SAMPLE_ROWS, _SAMPLE_PATIENTS = (
-    8_000,
-    40,
-)  # larger studies are searched on a sample, and finished on everyone
+_SAMPLE_ROWS, _SAMPLE_PATIENTS = 6_000, 40  # a larger study is searched on a sample, finished on everyone
 _SEARCH_RIDGE = 1e-5
-_SEARCH = Stop(1e-3, 400, patience=40.0)
+_SEARCH = Stop(1e-3, 400, patience=10.0)
 _FINISH = Stop(1e-9, 3000)
-_REPEATS = 4
+_REPEATS, _CAP = 3, 3  # starts go on, up to _CAP times the fewest, until _REPEATS have found the best
+_RIVAL = 5.0  # in log-likelihood
 _MOST_FINALISTS = 4
 
 
@@ -58,7 +56,11 @@ class Search:
             )
         if model.random_effect == "normal":
             rough = rough.with_model(model.with_nodes(_coarse_grid(rough)))
-        return cls(problem, rough, seed, np.zeros((0, model.size)), np.zeros(0), np.zeros(0))
+        return cls.empty(problem, rough, seed)
+
+    @classmethod
+    def empty(cls, problem: Problem, rough: Problem, seed: int) -> "Search":
+        return cls(problem, rough, seed, np.zeros((0, problem.model.size)), np.zeros(0), np.zeros(0))
 
     @property
     def best(self) -> float:
@@ -92,31 +94,41 @@ class Search:
     def with_random_starts(self, n_starts: int) -> "Search":
         return self.tried(starts.random_starts(self.rough.model, self.rough.data, n_starts, self.rng()), True)
 
-    def explored(self, n_starts: int | None) -> "Search":
-        """After `n_starts` random starts or, for None, as many as it takes to repeat the best value."""
-        model = self.problem.model
-        n_classes = model.n_states + max(model.sizes.masses - 1, 0)
-        fewest = n_starts or (2 if n_classes == 1 else 4 * n_classes * (n_classes - 1))
-        most = n_starts or 4 * fewest
-        search = self.with_random_starts(min(fewest, 8))  # to give the pruning a value to beat
+    def explored(self, n_starts: int) -> "Search":
+        search = self.with_random_starts(min(n_starts, 4))  # to give the pruning a value to beat
         if not len(search.points):
             raise FloatingPointError("no start gave a finite likelihood")
-        while (done := len(search.random_logliks)) < most:
-            if done >= fewest and search.n_reached >= min(_REPEATS, fewest):
-                break
-            search = search.with_random_starts(fewest - done if done < fewest else fewest // 2)
-        return search
+        return search.with_random_starts(n_starts - 4) if n_starts > 4 else search
 
     def rearranged(self) -> "Search":
-        """After splitting one state of the best optimum and dropping another, for as long as that helps."""
+        """After splitting one state of the best optima and dropping another, for as long as that helps.
+
+        Where random starts rarely find the best optimum, such starts find it about five times as often.
+        """
         search, model, before = self, self.rough.model, -np.inf
+        n_plans = model.n_states * (model.n_states - 1)
         while model.n_states > 2 and search.best > before + SAME_OPTIMUM:
-            before, n_starts = search.best, model.n_states * (model.n_states - 1)
-            search = search.tried(starts.rearranged(model, search.points[0], model, n_starts, search.rng()))
+            before, rng = search.best, search.rng()
+            rivals = search.points[search.logliks > search.best - _RIVAL][1:3]
+            points = [starts.rearranged(model, point, model, n_plans // 2, rng) for point in rivals]
+            points.append(starts.rearranged(model, search.points[0], model, 2 * n_plans, rng))
+            search = search.tried(np.vstack(points))
         return search
 
     def completed(self, n_starts: int | None) -> "Search":
-        return self.explored(n_starts) if n_starts else self.explored(None).rearranged()
+        """After `n_starts` random starts or, for None, as many as it takes to repeat the best value."""
+        if n_starts:
+            return self.explored(n_starts)
+        model = self.problem.model
+        n_classes = model.n_states + max(model.sizes.masses - 1, 0)
+        fewest = 2 if n_classes == 1 else max(16, 3 * n_classes * (n_classes - 1) // 2)
+        search = self.explored(fewest).rearranged()
+        while search.n_reached < min(_REPEATS, fewest) and len(search.random_logliks) < _CAP * fewest:
+            search = search.with_random_starts(fewest // 2).rearranged_if_past(search.best)
+        return search
+
+    def rearranged_if_past(self, loglik: float) -> "Search":
+        return self.rearranged() if self.best > loglik + SAME_OPTIMUM else self
 
     def seeded(self, others: list["Search"]) -> "Search":
         """After starting from the optima of other models with as many states, or one fewer."""
@@ -127,7 +139,18 @@ class Search:
                 points += [*starts.rearranged(source, point, model, 3 * source.n_states, self.rng())]
             else:
                 points.append(starts.soften(model, starts.convert(source, point, model)))
-        return self.tried(np.array(points)) if points else self
+        return self.tried(np.array(points)).rearranged_if_past(self.best) if points else self
+
+    def seeded_from_simpler(self) -> "Search":
+        """For a model fitted alone: after brief searches with a state fewer, and without the intercept."""
+        model = self.rough.model
+        simpler = [replace(model, n_states=model.n_states - 1)] if model.n_states > 2 else []
+        if model.n_states > 1 and model.random_effect != "none":
+            simpler.append(replace(model, random_effect="none", n_nodes=1))
+        problems = [self.rough.with_model(each) for each in simpler]
+        return self.seeded(
+            [Search.empty(each, each, self.seed).explored(8).rearranged() for each in problems]
+        )
 
     def finished(self) -> Optimum:
         # The coarse grid can misorder close optima a little, and a sample by more.

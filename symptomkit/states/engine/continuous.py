@@ -8,12 +8,14 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import inlined, kernel
 from symptomkit.states.engine.arrays import Array, Steps, Sums
 from symptomkit.states.engine.choices import add_count
+from symptomkit.states.engine.lanes import WIDTH, add_to, load, padded, spread, store, total
 
 _MOST_JUMPS = 4.0  # expected in a gap, after halving
 _POWERS = 34  # Poisson(4) has under 1e-19 beyond
+_RECIPROCALS = 1 / np.arange(1, _POWERS)
 _MOST_HALVINGS = 64
 _HIGHEST_LOG_RATE = 20.0
 
@@ -24,16 +26,17 @@ def continuous_steps(
 ) -> tuple[Array, float]:
     """Each step's transition matrix, and the log density of the pseudo-counts.
 
-    Given `slopes`, the derivative of the log-likelihood in each matrix, it also adds to `sums`: each rate is
-    a Poisson regression of expected jumps on expected time in the state.
+    Given `slopes`, the derivative of the log-likelihood in each matrix, it adds to `sums` instead: each rate
+    is a Poisson regression of expected jumps on expected time in the state.
     """
     design, first, gap = steps
-    matrices = np.zeros((len(gap), n_states, n_states))
+    width = padded(n_states)
+    matrices = np.zeros((0 if len(slopes) else len(gap), n_states, n_states))
     rate = np.zeros((n_states, n_states))
-    powers = np.zeros((_POWERS, n_states, n_states))
-    power_slopes = np.zeros((_POWERS, n_states, n_states))
-    squares = np.zeros((_MOST_HALVINGS, n_states, n_states))
-    square_slopes = np.zeros((_MOST_HALVINGS, n_states, n_states))
+    powers = np.zeros((_POWERS, n_states, width))
+    power_slopes = np.zeros((_POWERS, n_states, width))
+    squares = np.zeros((_MOST_HALVINGS, n_states, width))
+    square_slopes = np.zeros((_MOST_HALVINGS, n_states, width))
     poisson = np.zeros(_POWERS)
     log_prior = 0.0
     for g in range(len(design)):
@@ -60,23 +63,34 @@ def continuous_steps(
                 jumps, halvings = jumps / 2, halvings + 1
             poisson[0], n_terms = math.exp(-jumps), 1
             while n_terms < _POWERS and poisson[n_terms - 1] > 1e-17:
-                poisson[n_terms] = poisson[n_terms - 1] * jumps / n_terms
+                poisson[n_terms] = poisson[n_terms - 1] * (jumps * _RECIPROCALS[n_terms - 1])
                 n_terms += 1
             while n_powers < n_terms:
                 _multiply(powers, n_powers - 1, 1, n_powers)
                 n_powers += 1
-            _clear(squares, 0)
-            for k in range(n_terms):
-                _add(squares, 0, poisson[k], powers, k)
-            for k in range(halvings):
-                _multiply(squares, k, k, k + 1)
-            _add(matrices, step, 1.0, squares, halvings)
+            if halvings or not len(slopes):
+                for r in range(n_states):
+                    for s in range(0, width, WIDTH):
+                        row = spread(0.0)
+                        for k in range(n_terms):
+                            row += load(powers, (k, r, s)) * poisson[k]
+                        store(squares, (0, r, s), row)
+                for k in range(halvings):
+                    _multiply(squares, k, k, k + 1)
+            for r in range(n_states):
+                for s in range(n_states):
+                    if len(slopes):
+                        square_slopes[halvings, r, s] = slopes[step, r, s]
+                    else:
+                        matrices[step, r, s] = squares[halvings, r, s]
             if len(slopes):
-                _add(square_slopes, halvings, 1.0, slopes, step)
                 for k in range(halvings - 1, -1, -1):
                     _pass_back(squares, square_slopes, k, k, k + 1)
-                for k in range(1, n_terms):
-                    _add(power_slopes, k, poisson[k], square_slopes, 0)
+                for r in range(n_states):
+                    for s in range(0, width, WIDTH):
+                        row = load(square_slopes, (0, r, s))
+                        for k in range(1, n_terms):
+                            add_to(power_slopes, (k, r, s), row * poisson[k])
                 _clear(square_slopes, 0)
 
         if len(slopes):
@@ -95,36 +109,31 @@ def continuous_steps(
     return matrices, log_prior
 
 
-@kernel
+@inlined
 def _clear(stack: Array, place: int) -> None:
     for r in range(stack.shape[1]):
-        for s in range(stack.shape[1]):
-            stack[place, r, s] = 0.0
+        for s in range(0, stack.shape[2], WIDTH):
+            store(stack, (place, r, s), spread(0.0))
 
 
-@kernel
-def _add(target: Array, place: int, weight: float, source: Array, source_place: int) -> None:
-    for r in range(target.shape[1]):
-        for s in range(target.shape[1]):
-            target[place, r, s] += weight * source[source_place, r, s]
-
-
-@kernel
+@inlined
 def _multiply(stack: Array, left: int, right: int, product: int) -> None:
     for r in range(stack.shape[1]):
-        for s in range(stack.shape[1]):
-            entry = 0.0
+        for s in range(0, stack.shape[2], WIDTH):
+            row = spread(0.0)
             for k in range(stack.shape[1]):
-                entry += stack[left, r, k] * stack[right, k, s]
-            stack[product, r, s] = entry
+                row += load(stack, (right, k, s)) * stack[left, r, k]
+            store(stack, (product, r, s), row)
 
 
-@kernel
+@inlined
 def _pass_back(stack: Array, slopes: Array, left: int, right: int, product: int) -> None:
     """Move the derivative in a product to its two factors."""
     for r in range(stack.shape[1]):
-        for s in range(stack.shape[1]):
-            slope, slopes[product, r, s] = slopes[product, r, s], 0.0
+        for s in range(0, stack.shape[2], WIDTH):
+            slope = load(slopes, (product, r, s))
             for k in range(stack.shape[1]):
-                slopes[left, r, k] += slope * stack[right, k, s]
-                slopes[right, k, s] += slope * stack[left, r, k]
+                slopes[left, r, k] += total(slope * load(stack, (right, k, s)))
+            for k in range(stack.shape[1]):
+                add_to(slopes, (right, k, s), slope * stack[left, r, k])
+    _clear(slopes, product)

@@ -12,7 +12,7 @@ import numpy as np
 
 from symptomkit.compiled import kernel
 from symptomkit.states.engine.arrays import Answers, Array, Parameters, Structure, Sums
-from symptomkit.states.engine.lanes import WIDTH, add_to, at_most_one, load, spread, store, total
+from symptomkit.states.engine.lanes import WIDTH, add_to, at_most_one, load, padded, spread, store, total
 
 _TINY = 1e-300
 
@@ -22,7 +22,7 @@ def level_probabilities(model: Structure, levels: Array, contrasts: Array) -> Ar
     """(C + 1, padded S) at no shift. The last row, of ones, is a missing answer's."""
     n = model.sizes
     first_cell, cell_score, attributes = model.first_cell, model.cell_score, model.attributes
-    probability = np.zeros((n.cells + 1, (n.states + WIDTH - 1) // WIDTH * WIDTH))
+    probability = np.zeros((n.cells + 1, padded(n.states)))
     for s in range(n.states):
         probability[n.cells, s] = 1.0
         for j in range(len(attributes)):

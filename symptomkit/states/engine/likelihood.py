@@ -63,7 +63,16 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
                 moves[step, pair] *= flat[step, pair]
         log_prior += add_choices(steps.design, flat, moves, n.states, pseudo, end[5], sums)
     log_prior += add_deaths(
-        fates, parts.loading, intercept, node_weight, risk, counts.fate, pseudo, end[6], node_score, sums
+        fates,
+        parts.loading,
+        intercept,
+        model.node_weight,
+        risk,
+        counts.fate,
+        pseudo,
+        end[6],
+        node_score,
+        sums,
     )
     observed, expected, residual = emissions.count_cells(
         answers, model, probability, cell_tilt, counts.answer, counts.pattern, node_score

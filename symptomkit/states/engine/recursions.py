@@ -10,6 +10,7 @@ from symptomkit.states.engine.lanes import WIDTH, add_to, load, spread, store, t
 
 # One visit may scale a node by up to 1 / _FLOOR, so logs are taken once the running product passes _CEILING.
 _FLOOR, _CEILING = 1e-160, 1e145
+_RULED_OUT = 1e-14
 
 
 @kernel
@@ -92,8 +93,11 @@ def forward_backward(
             joint += weighted
         likelihood = total(joint)
         loglik[i] = log_scale + math.log(likelihood)
+        first_node, last_node = n_nodes, 0  # the backward pass skips nodes that this patient rules out
         for q in range(0, n_nodes, WIDTH):
             node_posterior = load(carried, (2, q)) * (1.0 / likelihood)
+            if total(node_posterior) > _RULED_OUT:
+                first_node, last_node = min(first_node, q), q + WIDTH
             add_to(node_count, (q,), node_posterior)
             add_to(node_score, (q,), node_posterior * block.score[i])
             for s in range(n_states):
@@ -104,7 +108,7 @@ def forward_backward(
             pattern = pattern_of[answer]
             for s in range(n_states):
                 in_state = spread(0.0)
-                for q in range(0, n_nodes, WIDTH):
+                for q in range(first_node, last_node, WIDTH):
                     later = load(backward, (s, q))
                     posterior = load(forward, (t, s, q)) * later
                     in_state += posterior
@@ -125,7 +129,7 @@ def forward_backward(
                 _put_down(pairs, step_count, in_hand)
                 in_hand = step
             for r in range(n_states):
-                for q in range(0, n_nodes, WIDTH):
+                for q in range(first_node, last_node, WIDTH):
                     earlier = load(forward, (t - 1, r, q))
                     later = spread(0.0)
                     for s in range(n_states):
