@@ -19,6 +19,7 @@ import symptomkit as sk
 from symptomkit.resources import NOTEBOOKS
 from symptomkit.states import Scenario, simulate_trial
 from symptomkit.states.example import PAPER_TRIAL
+from symptomkit.states.rehearsal import pool_size
 
 COLUMNS = ["estimate", "lower", "upper", "states_chosen", "transition_width", "profile_width"]
 
@@ -29,7 +30,7 @@ def beside_the_full_analysis(
     """A row a trial, with the columns "quick" and "full". The full analysis is `compare_states` and so on."""
     family = "domain" if scenario.domains else "plain"
     plan = sk.plan_trial(scenario, sizes=n_patients, n_trials=10, acts_on=acts_on, family=family, seed=seed)
-    trials = simulate_trial(plan.scenario, 10 * n_patients, [seed, n_patients, True, 0])
+    trials = simulate_trial(plan.scenario, pool_size(n_patients) * n_patients, [seed, n_patients, True, 0])
     n_states, rows = plan.model.n_states, []
     keys = {"family": family, "random_effect": plan.model.random_effect, "treatment": plan.model.treatment}
     for _, trial in [*trials.groupby((trials["patient"] - 1) // n_patients)][:n_compared]:

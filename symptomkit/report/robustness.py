@@ -4,16 +4,19 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from symptomkit.figures.robustness import MOST_TERMS, robustness_plot
+from symptomkit.figures.robustness import MOST_TERMS, robustness_plot, with_odds_ratios
 from symptomkit.report.blocks import Block, Bullets, Caution, Figure, Prose, Section, Table
 from symptomkit.report.wording import count, intervals, listed
 from symptomkit.states.robustness import (
     BORDERLINE,
     CHANGES,
+    COMPLETERS,
+    HOLDS,
     ITEM_EFFECT,
     LOW_SHARE,
     REPORTED,
     TIME_LOW,
+    VARIANTS,
     Robustness,
     check_robustness,
 )
@@ -26,6 +29,8 @@ _FINDINGS = {
     LOW_SHARE: "the change in the low-symptom share",
     ITEM_EFFECT: "the effect on the items",
 }
+_COLUMNS = {TIME_LOW: "Difference in time low", LOW_SHARE: "Change in share low", ITEM_EFFECT: "Odds ratio"}
+_MARKS = {HOLDS: "", BORDERLINE: " †", CHANGES: " ‡"}
 
 
 def robustness(analysis: "StatesAnalysis") -> Block:
@@ -36,14 +41,6 @@ def robustness(analysis: "StatesAnalysis") -> Block:
     table = result.table
     if not _n_variants(result):
         return Section([Prose("No finding of this study could be repeated under other choices."), *not_tried])
-    shown = pd.DataFrame(
-        {
-            "Estimate (95% CI)": intervals(table),
-            "Patients": table["patients"],
-            "States": table["n_states"],
-            "Conclusion": table["verdict"].mask(table.index.get_level_values("variant") == REPORTED, ""),
-        }
-    ).rename_axis(["Finding", "Term", "Choice"])
     caption = (
         f"The main findings of {count(table['patients'].max(), 'patient')}, with one choice changed at a "
         "time, and 95% confidence intervals. The grey band is the reported interval. A conclusion is "
@@ -51,14 +48,13 @@ def robustness(analysis: "StatesAnalysis") -> Block:
         "the estimate stays in the band."
     )
     if (table.reset_index().groupby("finding")["term"].nunique() > MOST_TERMS).any():
-        caption += f" The first {MOST_TERMS} terms are drawn; the table below has them all."
-    note = "Completers answered at the last visit or, if they died, at the last that they were alive for."
+        caption += f" The {MOST_TERMS} clearest terms are drawn; the table below has them all."
     return Section(
         [
             (Caution if cautions(analysis) else Prose)(conclusion(result)),
             Figure(robustness_plot(result), caption),
             *not_tried,
-            Table(table, "The main findings under other choices.", shown, note),
+            _table(table),
         ]
     )
 
@@ -73,7 +69,8 @@ def conclusion(result: Robustness) -> str:
     tried = count(_n_variants(result), "other choice")
     changes, borderline = (_cases(result, verdict) for verdict in (CHANGES, BORDERLINE))
     if changes:
-        return f"Not every conclusion holds: of {tried} tried, a different one is reached for {changes}."
+        also = f", and is borderline for {borderline}" if borderline else ""
+        return f"Not every conclusion holds under the {tried} tried: it changes for {changes}{also}."
     if borderline:
         return (
             f"The conclusions largely hold under the {tried} tried, but whether the interval excludes "
@@ -89,19 +86,35 @@ def _result(analysis: "StatesAnalysis") -> Robustness | None:
     return analysis.cached(key, lambda: check_robustness(analysis.comparison, analysis.arms))
 
 
+def _table(table: pd.DataFrame) -> Table:
+    cells = intervals(with_odds_ratios(table)) + table["verdict"].map(_MARKS)
+    shown = cells.unstack("variant").reindex(cells.index.droplevel("variant").unique()).T
+    shown = shown.reindex([name for name in VARIANTS if name in shown.index]).rename(
+        columns=_COLUMNS, level=0
+    )
+    note = "† Borderline. ‡ A different conclusion."
+    if COMPLETERS in shown.index:
+        note += (
+            f" The {table.xs(COMPLETERS, level='variant')['patients'].max():,} completers answered at the "
+            "last visit or, if they died, at the last that they were alive for."
+        )
+    caption = "The main findings under other choices, with 95% confidence intervals."
+    return Table(with_odds_ratios(table), caption, shown.rename_axis("Choice"), note)
+
+
 def _n_variants(result: Robustness) -> int:
     return len(set(result.table.index.unique("variant")) - {REPORTED})
 
 
 def _cases(result: Robustness, verdict: str) -> str:
     rows = result.table[result.table["verdict"] == verdict].reset_index()
-    cases = [
-        _FINDINGS[finding]
-        + ("" if finding == LOW_SHARE else f", {term}")
-        + f" ({', '.join(part['variant'])})"
-        for (finding, term), part in rows.groupby(["finding", "term"], sort=False)
-    ]
-    return "; ".join(cases[:3]) + (f"; and {len(cases) - 3} more" if len(cases) > 3 else "")
+    phrases = []
+    for finding, found in rows.groupby("finding", sort=False):
+        by_term = found.groupby("term", sort=False)["variant"].agg(listed)
+        cases = list(by_term if finding == LOW_SHARE else by_term.index + ": " + by_term)
+        more = [f"and {len(cases) - MOST_TERMS} more"] * (len(cases) > MOST_TERMS)
+        phrases.append(f"{_FINDINGS[finding]} ({'; '.join(cases[:MOST_TERMS] + more)})")
+    return listed(phrases)
 
 
 def _left_out(result: Robustness) -> list[str]:

@@ -14,19 +14,18 @@ from symptomkit.errors import InputError
 from symptomkit.options import Options
 from symptomkit.states.coding import MOST_CELLS
 from symptomkit.states.options import MOST_STATES, Family, ModelOptions, Several
-from symptomkit.states.rehearsal import level_table, rehearse
+from symptomkit.states.rehearsal import level_table, pool_size, rehearse
 from symptomkit.states.result import StatesFit
 from symptomkit.states.simulate import Scenario
 from symptomkit.work import run_jobs
 
 _INTERVAL = ["estimate", "lower", "upper"]
 _OUTCOMES = ["fault", *_INTERVAL, "states_chosen", "effect_width", "transition_width", "profile_width"]
-_PATIENTS_A_JOB, _MOST_TRIALS_A_JOB = 4000, 20
 
 
 class PlanOptions(Options):
     sizes: Several[Annotated[int, Field(ge=10, le=100_000)]] = Field(
-        (50, 100, 200, 400), min_length=1, max_length=12, description="Patients in both arms together."
+        (60, 120, 240), min_length=1, max_length=12, description="Patients in both arms together."
     )
     acts_on: Literal["states", "items"] = Field(
         "states", description="Whether the treatment moves patients between states, or shifts every item."
@@ -87,7 +86,7 @@ def plan_trial(truth: StatesFit | Scenario, *, seed: int = 0, **keys: Any) -> Pl
     test, describe = _models(truth, null, options)
     jobs = []
     for n_patients, effect in product(sorted(options.sizes, reverse=True), (True, False)):
-        most = int(np.clip(_PATIENTS_A_JOB // n_patients, 1, _MOST_TRIALS_A_JOB))
+        most = pool_size(n_patients)
         for first in range(0, options.n_trials, most):
             jobs.append((n_patients, effect, min(most, options.n_trials - first), first))
     run = partial(_run, _anonymous(null), _anonymous(treated), test, describe, seed)
@@ -156,9 +155,8 @@ def _models(truth: StatesFit | Scenario, null: Scenario, options: PlanOptions) -
         test = describe.but(treatment="arm", control="control", treatment_model=options.treatment_model)
         return test, test
     own_start = ("arm",) * (options.treatment_model == "change")
-    return describe.but(
-        random_effect="none", transition_covariates=("arm",), initial_covariates=own_start
-    ), describe
+    test = describe.but(random_effect="none", transition_covariates=("arm",), initial_covariates=own_start)
+    return test, describe
 
 
 def _anonymous(scenario: Scenario) -> Scenario:

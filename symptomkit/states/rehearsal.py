@@ -34,6 +34,11 @@ def level_table(scenario: Scenario) -> list[Array]:
     ]
 
 
+def pool_size(n_patients: int) -> int:
+    """How many trials are simulated and coded as one, since that takes longer than fitting them."""
+    return min(max(4000 // n_patients, 1), 20)
+
+
 def rehearse(
     scenario: Scenario,
     test: ModelOptions,
@@ -44,13 +49,13 @@ def rehearse(
 ) -> list[dict[str, Any]]:
     """A row a trial: the treatment effect under `test` and, under `describe`, what is learnt of the states.
 
-    The trials are slices of one large one, because reading and coding a trial takes longer than fitting it.
+    They are the first `n_trials` of a pool.
     """
     levels = {
         item: list(range(table.shape[1]))
         for item, table in zip(scenario.profiles, level_table(scenario), strict=True)
     }
-    frame = simulate_trial(scenario, n_patients * n_trials, seed)
+    frame = simulate_trial(scenario, n_patients * pool_size(n_patients), seed)
     panel = Panel.from_frame(
         frame, **scenario.data_keys, levels=levels, visits=list(range(1, scenario.n_visits + 1))
     )
