@@ -1,5 +1,6 @@
 """Figures of how patients move between the states."""
 
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,6 @@ from symptomkit.figures.forest import forest_plot
 from symptomkit.figures.states_panels import Trace, panels
 from symptomkit.states.arms import ArmComparison
 from symptomkit.states.estimates import DEAD, moving_groups
-from symptomkit.states.model import INTERCEPT
 from symptomkit.states.result import StatesFit
 
 MOST_FLOWS = 10  # visits
@@ -42,8 +42,9 @@ def transition_heatmap(
     outcomes = [*fit.names, *[DEAD] * fit.has_deaths]
     numbers = [*map(str, range(1, fit.n_states + 1)), *[DEAD] * fit.has_deaths]
     numbered = len(matrices) > 1 or len(outcomes) > 6  # the columns are then too narrow for names
-    origins = [f"{name} ({n})" for name, n in zip(fit.names, numbers, strict=False)]
-    yaxis = theme.category_axis(origins if numbered else fit.names, 24, downwards=True) | {"title": "From"}
+    origins = [name if name == f"state {n}" else f"{name} ({n})" for n, name in enumerate(fit.names, 1)]
+    yaxis = theme.category_axis(origins if numbered else fit.names, 24, downwards=True)
+    yaxis |= {"title": "From", "ticks": ""}
     fitting = max(n for n in (1, 2, 3, 4) if n == 1 or shared.panel_width(n, yaxis) > 31 * len(outcomes))
     n_columns = -(-len(matrices) // -(-len(matrices) // fitting))  # rows about equally full
     letters = int(shared.panel_width(n_columns, yaxis) / len(outcomes) / shared.LETTER)
@@ -67,13 +68,12 @@ def transition_heatmap(
 
 
 def _matrix_titles(fit: StatesFit, index: pd.Index) -> list[str]:
-    match index.names[0] if index.nlevels == 3 else None:
-        case None:
-            return [""]
-        case "visit":
-            visits = fit.coding.visits
-            steps = zip(visits, visits[1:], strict=False)
-            return [f"{shared.visit_name(fit, a)} to {shared.visit_label(b)}" for a, b in steps]
+    if index.nlevels == 2:
+        return [""]
+    if index.names[0] == "visit":
+        return [
+            f"{shared.visit_name(fit, a)} to {shared.visit_label(b)}" for a, b in pairwise(fit.coding.visits)
+        ]
     column = None if index.names[0] == "arm" else index.names[0]
     return [shared.arm_name(fit, arm, column) for arm in index.unique(0)]
 
@@ -88,7 +88,7 @@ def has_equilibrium(fit: StatesFit) -> bool:
 
 
 def prevalence_plot(fit: StatesFit) -> go.Figure:
-    """Each state's share at each visit, and in the long run; where some die, of everyone and of the living."""
+    """Each state's share by visit and in the long run; where some die, of everyone and of the living."""
     shares = {"Everyone": "prevalence", "Among the living": "prevalence_living"}
     shares = shares if fit.has_deaths and fit.n_states > 1 else {"": "prevalence"}
     styles = [theme.series_style(s, colour) for s, colour in enumerate(shared.colours(fit))]
@@ -109,6 +109,7 @@ def prevalence_plot(fit: StatesFit) -> go.Figure:
         x = last + room * (1 + 0.5 * ((s + 0.5) / fit.n_states - 0.5))
         (point,) = shared.series(long_run.iloc[[s]].set_axis(["long run"]), state, styles[s])
         titled[-1][1].append(point | {"x": [x]})
+    xaxis["ticktext"][0] += "<br> "  # as deep as "long run", so that the panels' titles line up
     figure = panels(titled, 2, 280, xaxis, shared.PERCENT | {"title": "Share of patients"})
     wider = {
         "range": [xaxis["range"][0], last + 1.5 * room],
@@ -166,23 +167,21 @@ def move_effects(fit: StatesFit) -> pd.DataFrame:
     table = fit.chain_effects.reset_index()
     own = {"initial": "starts in {1}", "transition": "{0} → {1}", "death": "dies"}
     table["outcome"] = [own[part].format(*move) for part, *move in table[["part", "from", "to"]].to_numpy()]
-    covariates = {
-        column
-        for part, design in fit.coding.designs.items()
-        for columns in design.terms.columns.values()
-        for column in columns
-        if part != "items" and column != INTERCEPT
-    }
+    terms = [columns for design in fit.coding.designs.values() for columns in design.terms.columns.values()]
+    covariates = [
+        column for columns in terms for column in columns
+    ]  # no intercepts, and no visits' own terms
     table = table[table["term"].isin(covariates)].set_index(["term", "outcome"])
     with np.errstate(over="ignore"):
         return np.exp(table[["estimate", "lower", "upper"]]).assign(**table[["p", "sparse", "part"]])
 
 
 def transition_forest(fit: StatesFit, effects: pd.DataFrame | None = None) -> go.Figure:
-    """The covariates' ratios for the moves, with sparse ones marked. `effects` picks rows of `move_effects`."""
+    """The covariates' ratios for the moves, with sparse ones marked: all of `move_effects`, or some rows."""
     effects = move_effects(fit) if effects is None else effects
     if effects.empty:
         raise InputError("This model has no `transition_covariates` or `initial_covariates`.")
     terms = {term: effects.xs(term) for term in effects.index.unique("term")}
-    ratio = "Odds ratio or, for a move, rate ratio" if fit.model.continuous else "Odds ratio"
+    kinds = {"rate" if fit.model.continuous and part == "transition" else "odds" for part in effects["part"]}
+    ratio = f"{' or '.join(sorted(kinds))} ratio".capitalize()
     return forest_plot(terms, ratio if len(terms) > 1 else f"{ratio}: {[*terms][0]}", null=1, log=True)

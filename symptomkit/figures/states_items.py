@@ -13,6 +13,7 @@ from symptomkit.states.result import StatesFit
 from symptomkit.states.uncertainty import Z
 
 _MOST_NAMED = 45  # items along the side of a square
+_WHISKER = "#7C8896"  # shows on light and on dark bars
 _BAR = {"type": "bar", "orientation": "h"}
 
 
@@ -29,8 +30,8 @@ def profile_bars(fit: StatesFit, by_arm: bool = False, items: Sequence[str] | No
     bars = _arm_bars if by_arm else _level_bars if is_graded(fit) else _presence_bars
     titled = [(state, bars(fit, state, rows)) for state in fit.names]
     n_columns = _profile_columns(fit)
-    ticks = [0, 0.5, 1] if n_columns < 4 else [0, 0.5]
-    xaxis = {"range": [0, 1.02], "tickvals": ticks, "tickformat": ".0%", "showgrid": True, "tickangle": 0}
+    xaxis = {"range": [0, 1.02], "tickvals": [0, 0.5, 1], "ticktext": ["0", "50", "100"], "title": "%"}
+    xaxis |= {"showgrid": True, "tickangle": 0, "tickfont": {"size": 11}}
     height = (rows.max() + 1) * _row_height(fit, yaxis, by_arm)
     layout = {"barmode": "group" if by_arm else "stack", "bargap": 0.25, "legend_traceorder": "normal"}
     return panels(titled, n_columns, height, xaxis, yaxis, **layout)
@@ -58,7 +59,7 @@ def _item_axis(fit: StatesFit, items: Sequence[str]) -> tuple[pd.Series, Axis]:
     """Each item's row, and an axis on which the domains' names head their items."""
     headed = 1 < len(fit.coding.domains) < len(fit.coding.items)
     names: list[str] = []
-    rows = {}
+    rows: dict[str, int] = {}
     for domain, members in fit.coding.domains.items():
         shown = [item for item in members if item in items]
         names += [domain] * (headed and bool(shown))
@@ -84,9 +85,8 @@ def _bars(values: pd.Series, rows: pd.Series, colour: str, name: object = None) 
 
 def _presence_bars(fit: StatesFit, state: str, rows: pd.Series) -> list[Trace]:
     table = fit.intervals("profiles").xs(state, level="state").loc[rows.index]
-    s = fit.names.index(state)
-    whiskers = shared.error_bars(table, "#8792A0" if s >= fit.n_states / 2 - 0.5 else theme.MUTED)
-    return [_bars(table["estimate"], rows, shared.colours(fit)[s]) | {"error_x": whiskers}]
+    colour = shared.colours(fit)[fit.names.index(state)]
+    return [_bars(table["estimate"], rows, colour) | {"error_x": shared.error_bars(table, _WHISKER)}]
 
 
 def _arm_bars(fit: StatesFit, state: str, rows: pd.Series) -> list[Trace]:
@@ -110,25 +110,21 @@ def _level_bars(fit: StatesFit, state: str, rows: pd.Series) -> list[Trace]:
     return [_bars(table[k], rows, colours[k], names[k]) for k in table.columns[::-1]]
 
 
-def domain_scores(fit: StatesFit) -> dict[str, np.ndarray]:
-    """Each domain's (patients, visits) mean answer on a scale of 0 to 1; NaN where it has none."""
-    codes, items = fit.problem.data.codes, np.array(fit.coding.items)
-    highest = np.array([max(len(levels) - 1, 1) for levels in fit.coding.levels.values()])
-    scores = {}
-    for domain, members in fit.coding.domains.items():
-        own = np.isin(items, members)
-        answers = codes[..., own]
-        with np.errstate(invalid="ignore"):
-            scores[domain] = answers.clip(0) @ (1 / highest[own]) / (answers >= 0).sum(axis=2)
-    return scores
+def mean_scores(fit: StatesFit, items: Sequence[str]) -> pd.DataFrame:
+    """Patients by visits: the mean answer to these items on a scale of 0 to 1, or NaN where there is none."""
+    own = np.isin(fit.coding.items, items)
+    answers = fit.problem.data.codes[..., own]
+    with np.errstate(invalid="ignore"):
+        means = answers.clip(0) @ (1 / fit.coding.highest[own]) / (answers >= 0).sum(axis=2)
+    return pd.DataFrame(means, columns=pd.Index(fit.coding.visits))
 
 
 def domain_means(fit: StatesFit) -> pd.DataFrame:
     """By domain, arm and visit: the patients who answered, their mean score, and its 95% interval."""
     arm = pd.Categorical.from_codes(fit.problem.data.arm, fit.coding.arms or [""])
     tables = {}
-    for domain, scores in domain_scores(fit).items():
-        arms = pd.DataFrame(scores, columns=pd.Index(fit.coding.visits)).groupby(arm, observed=True)
+    for domain, items in fit.coding.domains.items():
+        arms = mean_scores(fit, items).groupby(arm, observed=True)
         mean, reach = arms.mean().stack(), Z * arms.sem().stack()
         limits = {"lower": (mean - reach).clip(0, 1), "upper": (mean + reach).clip(0, 1)}
         tables[domain] = pd.DataFrame({"patients": arms.count().stack(), "estimate": mean} | limits)
@@ -145,7 +141,7 @@ def fit_plot(fit: StatesFit) -> go.Figure:
     """Each domain's observed mean, and the mean that the model expected from the patients' earlier visits."""
     table, visits = fit.checks.by_visit, pd.Index(fit.coding.visits)
     marks = {"color": theme.INK, "size": 7 if len(visits) < 30 else 3}
-    looks = {
+    looks: dict[str, Trace] = {
         "fitted": {
             "mode": "lines" if len(visits) > 1 else "markers",
             "marker": {"symbol": "x-open", "size": 10},
@@ -200,4 +196,6 @@ def residual_heatmap(fit: StatesFit) -> go.Figure:
     }
     cells |= {"hovertemplate": "z = %{z:.1f}<extra></extra>", "hoverongaps": False}
     height = np.clip(17 * len(items), 130, 15 * _MOST_NAMED)
-    return panels([("", [cells])], 1, height, xaxis | {"title": "Item", "tickangle": 0}, yaxis)
+    return panels(
+        [("", [cells])], 1, height, xaxis | {"title": "Item", "tickangle": 0}, yaxis | {"ticks": ""}
+    )

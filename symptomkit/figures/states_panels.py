@@ -145,7 +145,7 @@ def visit_axis(fit: StatesFit, n_columns: int = 1, visits: Sequence[object] | No
 
 
 def series(table: pd.DataFrame, name: object, style: Trace, dodge: float | None = None) -> list[Trace]:
-    """A line through the estimates, a row a visit. Their intervals are a band or, `dodge` to one side, bars."""
+    """A line through the estimates, a row a visit, with a band or, `dodge` to one side, with error bars."""
     estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy(np.float32).T
     short, name = len(table) <= _MOST_MARKED, legend_name(name)
     x = np.arange(len(table), dtype=np.float32) + (dodge or 0) * short

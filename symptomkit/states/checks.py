@@ -49,7 +49,7 @@ def check(fit: "StatesFit") -> Checks:
     mean, variance, posterior = map(np.concatenate, (means, variances, posteriors))
     residual = np.where(answered, data.codes - mean, 0.0)
 
-    highest = np.array([max(len(levels) - 1, 1) for levels in fit.coding.levels.values()])
+    highest = fit.coding.highest
     scaled = answered, (residual + mean) / highest, mean / highest, variance / highest**2
     by_visit = {
         domain: _observed_and_fitted(*(x[..., np.isin(items, members)].sum(axis=2) for x in scaled))

@@ -168,8 +168,7 @@ def sojourn(fit: "StatesFit") -> Estimand:
 def _severity(fit: "StatesFit", point: Array, shift: float = 0.0) -> Array:
     """(J, S) the expected level as a share of the highest: for a binary item, the probability that it is present."""
     model = fit.model
-    highest = np.array([max(len(levels) - 1, 1) for levels in fit.coding.levels.values()])
-    return (model.by_item(model.profiles(point, shift) * model.cell_code) / highest).T
+    return (model.by_item(model.profiles(point, shift) * model.cell_code) / fit.coding.highest).T
 
 
 def severity(fit: "StatesFit") -> pd.DataFrame:

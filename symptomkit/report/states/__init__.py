@@ -5,10 +5,11 @@ from symptomkit.report.states.analysis import StatesAnalysis
 from symptomkit.report.states.course import prevalence, transitions
 from symptomkit.report.states.manuscript import further_tables, methods
 from symptomkit.report.states.participants import attendance, patient, patient_files, trends
+from symptomkit.report.states.proneness import intercept
 from symptomkit.report.states.question import arms_compared
 from symptomkit.report.states.selection import models, profiles
 from symptomkit.report.states.summary import findings
-from symptomkit.report.states.terms import effects, intercept
+from symptomkit.report.states.terms import effects
 
 ANALYSIS = StatesAnalysis
 PREVIEW = {"Transitions": transitions, "Profiles": profiles, "Models": models}

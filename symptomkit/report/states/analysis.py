@@ -1,5 +1,8 @@
 """A study's state models, each fitted when a section first needs it."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from symptomkit.errors import InputError
@@ -19,10 +22,10 @@ MOST_ANSWERS_FOR_MASS_POINTS = 500_000
 class StatesAnalysis(Analysis):
     @property
     def options(self) -> StatesOptions:
-        return self.study.states or StatesOptions()
+        return self.study.states or StatesOptions.of({})
 
     @property
-    def _keys(self) -> dict[str, object]:
+    def _keys(self) -> dict[str, Any]:
         """All that the fits depend on."""
         return {"seed": self.study.seed, **self.options.model_dump(exclude={"names", "robustness"})}
 
@@ -68,15 +71,19 @@ class StatesAnalysis(Analysis):
 
         def compare() -> tuple[ArmComparison | None, str]:
             try:
-                return compare_arms(self.panel, seed=self.study.seed, comparison=comparison), ""
+                arms = compare_arms(self.panel, seed=self.study.seed, comparison=comparison)
             except (InputError, FloatingPointError, np.linalg.LinAlgError) as error:
                 return None, without_patients(str(error))
+            if not (arms.fit.identified and arms.fit.converged):
+                fault = "did not converge" if arms.fit.identified else "is not identified by these data"
+                return None, f"The model for it, of {arms.fit.n_states} states, {fault}."
+            return _numbered(arms), ""
 
         return self.cached(("arms", self._keys), compare)
 
     @property
     def mass_point_fits(self) -> list[StatesFit]:
-        """The reported model with mass points for its normal intercept. None of them in a very large study."""
+        """The reported model with mass points for its normal intercept, unless the study is very large."""
         fit = self.comparison.best
         n_answers = fit.summary.n_visits * len(fit.coding.items)
         if fit.options.random_effect != "normal" or n_answers > MOST_ANSWERS_FOR_MASS_POINTS:
@@ -87,3 +94,14 @@ class StatesAnalysis(Analysis):
             return fit_states(fit.panel, seed=fit.seed, **options.model_dump())
 
         return self.cached(("mass points", self._keys), lambda: run_jobs(refit, MASS_POINTS, "Mass points"))
+
+
+def _numbered(arms: ArmComparison) -> ArmComparison:
+    """Names from its profiles would pass for those of the reported model, whose states are different."""
+    names = {name: f"state {s}" if s > 1 else "low-symptom" for s, name in enumerate(arms.fit.names, 1)}
+    return replace(
+        arms,
+        fit=arms.fit.rename(names),
+        prevalence=arms.prevalence.rename(names, level="state"),
+        transition=arms.transition.rename(names, level="from").rename(names, level="to"),
+    )

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from symptomkit.figures.states_items import domain_trends, is_graded
+from symptomkit.figures.states_items import domain_trends, is_graded, mean_scores
 from symptomkit.figures.states_panels import arm_name, visit_name, visit_word
 from symptomkit.figures.states_study import patient_path
 from symptomkit.report.blocks import Figure, PatientTable, Prose, Section, Table
@@ -27,21 +27,14 @@ def attendance_counts(fit: StatesFit) -> pd.DataFrame:
     statuses = {"completed": answered, "missed": ~answered & ~gone & ~dead, "withdrew": gone, "died": dead}
     if panel.died_after is None:
         del statuses["died"]
-    arms = [(arm_name(fit, arm), data.arm == k) for k, arm in enumerate(fit.coding.arms)] + [
-        ("all patients", data.arm >= 0)
-    ]
-    return pd.DataFrame(
-        {
-            status: np.concatenate([has[own].sum(axis=0) for _, own in arms])
-            for status, has in statuses.items()
-        },
-        pd.MultiIndex.from_product([[arm for arm, _ in arms], fit.coding.visits], names=["arm", "visit"]),
-    )
-
-
-def arm_sizes(fit: StatesFit) -> str:
-    sizes = zip(fit.coding.arms, np.bincount(fit.problem.data.arm), strict=False)
-    return "; ".join(f"{arm_name(fit, arm)}, {n:,}" for arm, n in sizes)
+    arms = {arm_name(fit, arm): data.arm == k for k, arm in enumerate(fit.coding.arms)}
+    counts = {
+        arm: pd.DataFrame(
+            {status: has[own].sum(axis=0) for status, has in statuses.items()}, fit.coding.visits
+        )
+        for arm, own in (arms | {"all patients": slice(None)}).items()
+    }
+    return pd.concat(counts, names=["arm", "visit"])
 
 
 def attendance(analysis: StatesAnalysis) -> Table:
@@ -54,9 +47,9 @@ def attendance(analysis: StatesAnalysis) -> Table:
         shown = pd.concat({visit_word(fit).capitalize(): shown}, axis=1)
     note = "Missed: no answer then, but one later. Withdrew: no answer then or later"
     note += (
-        ", and not recorded as dead by then. Withdrawals and deaths are cumulative."
+        ", and not recorded as dead by then. Withdrawals and deaths are cumulative. "
         if "died" in raw
-        else ". The study file does not say who died, so any deaths count as withdrawals."
+        else ". The study file does not say who died, so any deaths count as withdrawals. "
     )
     caption = f"The {count(fit.n_patients, 'patient')} in the analysis, at each visit."
     return Table(raw, caption, shown, note + phrases.visits_left_out(fit))
@@ -67,27 +60,24 @@ def trends(analysis: StatesAnalysis) -> Section:
     score = "mean answer, as a percentage of the highest" if is_graded(fit) else "share of symptoms present"
     by = listed(["domain"] * (len(fit.coding.domains) > 1) + ["arm"] * bool(fit.coding.arms) + ["visit"])
     caption = (
-        f"The observed {score}, by {by}, with 95% intervals. Each point is of the patients who completed that "
-        "visit, as counted in the table above."
+        f"The observed {score}, by {by}, with 95% intervals. Each point is of the patients who completed "
+        "that visit, as counted in the table above."
     )
     return Section([Figure(domain_trends(fit), caption), _leavers(fit)])
 
 
 def _leavers(fit: StatesFit) -> Prose | None:
     """Set the trend of whoever answered against that of the same patients throughout."""
-    data, visits = fit.problem.data, fit.coding.visits
-    highest = np.array([max(len(levels) - 1, 1) for levels in fit.coding.levels.values()])
-    first, last = (
-        pd.DataFrame(data.codes[:, t] / highest).where(lambda x: x >= 0).mean(axis=1) for t in (0, -1)
-    )
+    visits, scores = fit.coding.visits, mean_scores(fit, fit.coding.items)
+    first, last = scores[visits[0]], scores[visits[-1]]
     both = first.notna() & last.notna()
     if both.sum() < 5 or both.sum() > 0.95 * first.count():
         return None
     return Prose(
-        f"A line can fall only because the sickest have {'died or ' * fit.has_deaths}left. Over all items, the "
-        f"mean was {percent(first.mean())} among the {first.count():,} patients who answered at "
-        f"{visit_name(fit, visits[0])}, and {percent(last.mean())} among the {last.count():,} who answered at "
-        f"{visit_name(fit, visits[-1])}. In the {both.sum():,} who answered at both, it was "
+        f"A line may fall merely because the sickest have {'died or ' * fit.has_deaths}left. Over all "
+        f"items, the mean was {percent(first.mean())} among the {first.count():,} patients who answered at "
+        f"{visit_name(fit, visits[0])}, and {percent(last.mean())} among the {last.count():,} who answered "
+        f"at {visit_name(fit, visits[-1])}. In the {both.sum():,} who answered at both, it was "
         f"{percent(first[both].mean())} and {percent(last[both].mean())}."
     )
 
@@ -123,9 +113,9 @@ def patient_files(analysis: StatesAnalysis) -> Section:
 def patient(analysis: StatesAnalysis, patient: object) -> Section:
     fit = analysis.fit
     figure, prediction = patient_path(fit, patient), fit.predict()
-    n_completed = len(fit.panel.responses.xs(patient))
+    n_completed, visits = len(fit.panel.responses.xs(patient)), count(len(fit.coding.visits), "visit")
     caption = (
-        f"{analysis.aliases[patient]}, who completed {n_completed} of {count(len(fit.coding.visits), 'visit')}. "
+        f"{analysis.aliases[patient]}, who completed {n_completed} of {visits}. "
         "The dots are the likeliest path, and are hollow where the visit was missed."
     )
     sentences = []

@@ -34,14 +34,14 @@ def models(analysis: StatesAnalysis) -> Section:
             Figure(bic_plot(comparison), caption) if len(comparison.fits) > 1 else None,
             Prose(comparison.rule),
             Bullets(
-                [f"{letters[label]}, {label}: {family(options)}." for label, options in families.items()]
+                [f"{letters[label]}, {label}: {_in_words(options)}." for label, options in families.items()]
             ),
             _model_table(analysis, letters),
         ]
     )
 
 
-def family(options: ModelOptions) -> str:
+def _in_words(options: ModelOptions) -> str:
     shifted = "items that share an attribute" if options.attributes else "the items of a domain"
     parts = [
         "each item has its own probabilities in each state"
@@ -64,9 +64,12 @@ def _model_table(analysis: StatesAnalysis, letters: dict[str, str]) -> Table:
     digits = int(rows["bic"].max() < 1e4)
     criteria = {name: rows[key] for key, name in _CRITERIA.items() if rows[key].notna().any()}
     shown = pd.DataFrame(
-        {"Par.": rows["n_params"].map(lambda n: number(n, 0))}
-        | {name: values.map(lambda x: number(x, digits)) for name, values in criteria.items()}
-        | {"Entropy": rows["entropy"].map(number), "Smallest state": rows["smallest_state"].map(percent)}
+        {"Par.": rows["n_params"].apply(number, digits=0)}
+        | {name: values.apply(number, digits=digits) for name, values in criteria.items()}
+        | {
+            "Entropy": rows["entropy"].map(number),
+            "Smallest state": rows["smallest_state"].round(9).map(percent),
+        }
     ).rename_axis(["Family", "States"])
     shown["Starts"] = [
         MISSING if pd.isna(n) else f"{reached:.0f}/{n:.0f}"
@@ -83,7 +86,7 @@ def _model_table(analysis: StatesAnalysis, letters: dict[str, str]) -> Table:
         shown["p"] = rows["bootstrap_p"].map(p_value)
         notes.append(f"p: against one state fewer, from {analysis.options.bootstrap_test:,} simulations.")
     for (letter, note), faulty in rows[rows["note"] != ""].groupby([pd.Grouper(level=0), "note"]):
-        notes.append(f"{letter} with {', '.join(map(str, faulty['n_states']))} states: {note}")
+        notes.append(f"{letter} with {', '.join(map(str, faulty['n_states']))} states: {note.rstrip('.')}.")
     return Table(
         raw,
         f"The models compared ({sample(fit)}). The reported one is in bold.",
@@ -100,7 +103,7 @@ def profiles(analysis: StatesAnalysis) -> Section:
         if is_graded(fit)
         else f"The probability of each symptom in each state{with_intervals(fit)}"
     )
-    averaged = " Averaged over the patients' own levels." * (fit.options.random_effect != "none")
+    averaged = " They are averaged over more and less prone patients." * (fit.options.random_effect != "none")
     at_means = " The arms and covariates are at their means." * bool(fit.model.item_terms)
     return Section(
         [
@@ -122,19 +125,19 @@ def profile_figures(fit: StatesFit, caption: str, by_arm: bool = False) -> list[
 
 def expected_sums(fit: StatesFit) -> pd.Series:
     """The expected sum score in each state."""
-    return fit.profiles.mul([len(levels) - 1 for levels in fit.coding.levels.values()], axis=0).sum()
+    return fit.coding.highest @ fit.profiles
 
 
 def state_table(fit: StatesFit, caption: str) -> Table:
     domains = fit.coding.domains if len(fit.coding.domains) > 1 else {}
     by_domain = {domain: fit.profiles.loc[list(items)].mean() for domain, items in domains.items()}
-    visits = pd.Series(fit.summary.state_visits, fit.profiles.columns) / fit.summary.n_visits
+    visits = pd.Series(fit.summary.state_visits, fit.profiles.columns) / sum(fit.summary.state_visits)
     title = "Mean score" if is_graded(fit) else "Symptoms present"
     overall = {("", "Share of visits"): visits, ("", f"Expected {sum_score(fit)}"): expected_sums(fit)}
     raw = pd.DataFrame(overall | {(title, domain): means for domain, means in by_domain.items()})
     raw = raw.rename_axis("State")
     shown = raw.map(percent)
-    shown.isetitem(1, raw.iloc[:, 1].map(lambda x: number(x, 1)))
+    shown.isetitem(1, raw.iloc[:, 1].apply(number, digits=1))
     return Table(
         raw, f"{caption} ({sample(fit)}).", shown.iloc[:, :2] if len(domains) > _MOST_DOMAINS else shown
     )
