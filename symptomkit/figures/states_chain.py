@@ -17,6 +17,7 @@ from symptomkit.states.estimates import DEAD, moving_groups
 from symptomkit.states.result import StatesFit
 
 MOST_FLOWS = 10  # visits
+_MOST_BANDS = 4  # more of them run together
 _BAR = 0.11  # half the width of a visit's bar among the flows
 
 
@@ -95,8 +96,9 @@ def prevalence_plot(fit: StatesFit) -> go.Figure:
     titled = []
     for title, name in shares.items():
         table, traces = fit.intervals(name), []
-        for state, style in zip(table.index.unique("state"), styles, strict=False):
-            traces += shared.series(table.xs(state, level="state"), state, style)
+        for s, state in enumerate(table.index.unique("state")):
+            dodge = shared.dodged(s, len(styles)) if len(styles) > _MOST_BANDS else None
+            traces += shared.series(table.xs(state, level="state"), state, styles[s], dodge)
         titled.append((title, traces))
     xaxis = shared.visit_axis(fit, len(titled))
     if not has_equilibrium(fit):

@@ -174,14 +174,17 @@ def series(table: pd.DataFrame, name: object, style: Trace, dodge: float | None 
     return [band, line]
 
 
+def dodged(k: int, n_series: int) -> float:
+    return (k - (n_series - 1) / 2) * min(0.09, 0.4 / n_series)
+
+
 def by_arm(fit: StatesFit, table: pd.DataFrame) -> list[Trace]:
     """A series for each arm of a table indexed by arm and visit."""
     arms = table.index.unique(0)
-    dodges = (np.arange(len(arms)) - (len(arms) - 1) / 2) * min(0.09, 0.5 / len(arms))
     return [
         trace
         for k, arm in enumerate(arms)
-        for trace in series(table.xs(arm), arm_name(fit, arm), theme.series_style(k), dodges[k])
+        for trace in series(table.xs(arm), arm_name(fit, arm), theme.series_style(k), dodged(k, len(arms)))
     ]
 
 

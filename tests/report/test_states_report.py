@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from symptomkit import InputError
 from symptomkit.report import states
 from symptomkit.report.blocks import PLOTLY
 from symptomkit.report.states import analysis as fitting
@@ -126,8 +127,10 @@ def test_losing_the_sickest_does_not_read_as_recovery(analyse, deaths):
     assert "no evidence of recovery" in box.cautions[0]
 
     trend = states.trends(analysis).blocks[1].text
-    everyone_first, everyone_last, same_first, same_last = map(int, re.findall(r"(\d+)%", trend))
-    assert everyone_last < everyone_first - 4 and same_last > same_first - 2
+    scores = frame.assign(score=frame[ITEMS].mean(axis=1)).pivot(index="patient", columns="visit")["score"]
+    everyone, survivors = (100 * table[[1, 4]].mean() for table in (scores, scores.dropna()))
+    assert everyone[4] < everyone[1] and survivors[4] > survivors[1]
+    assert re.findall(r"(\d+)%", trend) == [f"{mean:.0f}" for mean in (*everyone, *survivors)]
 
 
 def test_a_model_that_is_not_identified_prints_no_p_value_or_interval(analyse):
@@ -138,11 +141,16 @@ def test_a_model_that_is_not_identified_prints_no_p_value_or_interval(analyse):
     assert not re.search(r">p</th>|\bp\s(=|&lt;|&gt;)|\d to \d", pages)
 
 
-def test_the_report_goes_on_when_the_arms_cannot_be_compared(analyse):
-    analysis = analyse(trial(n_visits=1), treatment="arm")
+@pytest.mark.parametrize("n_visits, reason", [(1, "The study has one visit."), (3, "It needs age.")])
+def test_the_report_goes_on_when_the_arms_cannot_be_compared(analyse, monkeypatch, n_visits, reason):
+    def refuse(*_, **__):
+        raise InputError("It needs age, such as patient MRN0001's.")
+
+    monkeypatch.setattr(fitting, "compare_arms", refuse)
+    analysis = analyse(trial(n_visits=n_visits), treatment="arm")
     assert analysis.arms is None
     for section in (states.findings, states.arms_compared):
-        assert "could not be compared. Comparing arms needs" in text(section(analysis))
+        assert f"could not be compared. {reason}" in text(section(analysis))
 
 
 def test_a_failed_model_keeps_its_row_and_reason_but_names_no_patient(analyse):

@@ -67,6 +67,8 @@ class StatesAnalysis(Analysis):
     def _arms_or_why_not(self) -> tuple[ArmComparison | None, str]:
         if not self.options.treatment:
             return None, ""
+        if len(self.panel.visits) == 1:
+            return None, "The study has one visit."
         comparison = self.comparison
 
         def compare() -> tuple[ArmComparison | None, str]:

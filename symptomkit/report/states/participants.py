@@ -40,12 +40,16 @@ def attendance_counts(fit: StatesFit) -> pd.DataFrame:
 def attendance(analysis: StatesAnalysis) -> Table:
     fit = analysis.fit
     raw = attendance_counts(fit)
-    some, totals = phrases.at_some_visits(fit, raw), raw.sum(axis=1).groupby(level="arm").first()
+    some, totals = (
+        phrases.at_some_visits(fit, raw.loc[:, raw.any()]),
+        raw.sum(axis=1).groupby(level="arm").first(),
+    )
     shown = pd.concat({f"{arm} (n = {totals[arm]:,})": some.xs(arm).T for arm in raw.index.unique("arm")})
     shown = shown.rename_axis(["Arm" * bool(fit.coding.arms), ""])
     if not isinstance(fit.coding.visits[0], str):
         shown = pd.concat({visit_word(fit).capitalize(): shown}, axis=1)
-    note = "Missed: no answer then, but one later. Withdrew: no answer then or later"
+    note = "Missed: no answer then, but one later. " * int(raw["missed"].any())
+    note += "Withdrew: no answer then or later"
     note += (
         ", and not recorded as dead by then. Withdrawals and deaths are cumulative. "
         if "died" in raw

@@ -13,6 +13,7 @@ from symptomkit.report.states.selection import expected_sums, state_table
 from symptomkit.report.states.terms import move_forests
 from symptomkit.report.wording import intervals, listed, number, p_value
 from symptomkit.states.arms import ArmComparison
+from symptomkit.states.result import StatesFit
 
 
 def _in_low(arms: ArmComparison) -> str:
@@ -77,7 +78,7 @@ def arms_compared(analysis: StatesAnalysis) -> Block:
     cautions = [Caution(text) for text in arm_cautions(analysis)]
     if (arms := analysis.arms) is None:
         return Section(cautions or [Prose("The study file names no treatment, so no arms are compared.")])
-    fit, patients, moves = arms.fit, phrases.arm_sizes(analysis.fit), move_effects(arms.fit)
+    fit, patients = arms.fit, phrases.arm_sizes(analysis.fit)
     about = (
         f"Does treatment keep patients {_in_low(arms)}? This question has a model of its own, in which "
         "treatment moves patients between states and does not change what a state is like, so that "
@@ -100,9 +101,21 @@ def arms_compared(analysis: StatesAnalysis) -> Block:
             _differences(arms, patients),
             state_table(fit, "The states of the model that compares the arms"),
             Figure(transition_heatmap(arms), heatmap),
-            *move_forests(fit, moves[moves["part"] != "initial"]),
+            *_forests(fit),
         ]
     )
+
+
+def _forests(fit: StatesFit) -> list[Block]:
+    """Unless they would fill pages with what the data cannot tell."""
+    moves = move_effects(fit).query("part != 'initial'")
+    forests, n_sparse = move_forests(fit, moves), moves["sparse"].sum()
+    if len(forests) > 1 and n_sparse > len(moves) / 2:
+        sparse = (
+            f"Too few patients made each move to estimate {n_sparse} of the {len(moves)} effects on them."
+        )
+        return [Prose(f"{sparse} They are not drawn, and are marked as sparse in tables.xlsx.")]
+    return forests
 
 
 def _differences(arms: ArmComparison, patients: str) -> Table:

@@ -31,7 +31,7 @@ def models(analysis: StatesAnalysis) -> Section:
     )
     return Section(
         [
-            Figure(bic_plot(comparison), caption) if len(comparison.fits) > 1 else None,
+            Figure(bic_plot(comparison), caption) if len(comparison.options.n_states) > 1 else None,
             Prose(comparison.rule),
             Bullets(
                 [f"{letters[label]}, {label}: {_in_words(options)}." for label, options in families.items()]

@@ -27,7 +27,7 @@ _MOST_SERIES, _MOST_FORESTS = 3, 4
 def odds_ratio(fit: StatesFit, term: str) -> str:
     row = fit.effects.loc[term]
     separated = fit.identified and pd.notna(row["estimate"]) and pd.isna(row["p"])
-    return "no finite estimate" if separated else phrases.ratio(row, _digits(row))
+    return "not estimable" if separated else phrases.ratio(row, _digits(row))
 
 
 def _digits(row: pd.Series) -> int:
