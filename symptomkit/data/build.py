@@ -157,7 +157,7 @@ def _read_covariates(
 
 
 def _heading_rows(rows: Rows, visit: np.ndarray) -> np.ndarray:
-    """The rows on which a patient's constants get entered: their first visit, and those that are not a visit."""
+    """The rows where a patient's constants get entered: their first visit, and any that is no visit."""
     earliest = np.full(rows.patient.max() + 1, visit.max())
     np.minimum.at(earliest, rows.patient[rows.answered], visit[rows.answered])
     return visit <= earliest[rows.patient]
@@ -196,7 +196,8 @@ def _merge_answers(
 
 
 def _merge(data: pd.DataFrame | pd.Series, order: np.ndarray, starts: np.ndarray) -> pd.DataFrame | pd.Series:
-    data = data.take(order)
+    if len(order) < len(data) or (np.diff(order) < 0).any():
+        data = data.take(order)
     if len(starts) == len(order):
         return data
     return data.groupby(np.repeat(starts, np.diff(starts, append=len(order)))).first()

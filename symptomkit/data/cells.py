@@ -76,6 +76,8 @@ def _normalised(text: pd.Series, form: str) -> pd.Series:
 
 def numbers(text: pd.Series, decimal: str | None = None) -> pd.Series:
     """The numbers in trimmed text, NaN for the rest. The column as a whole settles the decimal mark."""
+    if text.str.isalpha().sum() == text.count():
+        return pd.Series(np.nan, text.index)
     try:
         if decimal != ",":
             return text.astype("float64[pyarrow]").astype(float).replace([np.inf, -np.inf], np.nan)

@@ -186,7 +186,7 @@ def _cut(item: _Item, cut: Value | None, answers: tuple[str, ...], codes: dict[M
 
 
 def _infer_ranges(items: list[_Item], cuts: Mapping[str, Value], table: Table) -> dict[str, Sequence[Value]]:
-    """Scales for items that have no `levels`: whole numbers from 0 or 1, with nothing that looks like a code."""
+    """Scales for items with no `levels`: whole numbers from 0 or 1, none of which looks like a code."""
     seen: dict[str, list[int]] = {}
     for item in items:
         for value in item.answered:
@@ -223,7 +223,7 @@ _SETTLE = "Add it to `missing` if it means no answer, or list all the answers fr
 
 def _stray(item: _Item, values: list[int], pooled: set[int], other_tops: list[int]) -> int | None:
     for below, value in zip(values, values[1:], strict=False):
-        # After a gap, any two of these mark a code: a wide gap, a gap in every item, the size of a usual code.
+        # Any two of these mark a code: the gap is wide, every item has it, the value is 7 or more.
         if value - below > 1 and (value - below > 3) + (value - 1 not in pooled) + (value >= 7) >= 2:
             return value
     # A slip of the finger: a rare step past the top that all the other items share.

@@ -50,21 +50,22 @@ def as_groups(column: pd.Series) -> pd.Series:
 
 def patient_values(column: pd.Series, patient: np.ndarray, n_patients: int) -> tuple[Any, np.ndarray]:
     """Each patient's first value that is not blank, and whether they have a different one too."""
-    codes = pd.factorize(column)[0]
-    given = np.flatnonzero((codes >= 0) & (patient >= 0))
+    codes, values = pd.factorize(column)
+    given = np.flatnonzero(cells.spread(~values.isin([""]), codes, False) & (patient >= 0))
     source = np.full(n_patients, len(column))
     np.minimum.at(source, patient[given], given)
     source[source == len(column)] = -1
     varies = np.zeros(n_patients, bool)
-    varies[patient[given][codes[given] != codes[source[patient[given]]]]] = True
+    patient = patient[given]
+    varies[patient[codes[given] != codes[source][patient]]] = True
     return column.array.take(source, allow_fill=True), varies
 
 
 def fill_constant(column: pd.Series, patient: np.ndarray, heading: np.ndarray) -> pd.Series | None:
     """The column with each patient's value on all their rows, or None if it may be one that changes.
 
-    A weight taken once never changes either, nor does a flag that is blank for "no". So a constant must differ
-    between patients, and be repeated for most of them or given on `heading` rows alone.
+    A weight taken once never changes either, nor does a flag that is blank for "no". So a constant must
+    differ between patients, and be repeated for most of them or given on `heading` rows alone.
     """
     given = column.notna().to_numpy() & (patient >= 0)
     if not given.any() or (given | (patient < 0)).all():

@@ -89,7 +89,7 @@ def timestamps(column: pd.Series, name: str, day_first: bool | None, table: Tabl
         dates = dates.fillna(readings[day_first])
     if (unread := dates.isna() & text.notna()).any():
         hint = ", and check `day_first`" if year_last[unread].any() else ""
-        stray = cells.stray_text(text) or text[unread]
+        stray = text[unread & cells.numbers(text).isna()].tolist() or text[unread]
         raise InputError(
             f"{name!r} must hold numbers or dates, but holds {listing(stray, 3)}. Correct that, or list it "
             f"in `covariate_missing` if it means no value{hint}. Dates such as 2024-01-31 14:30 are always "

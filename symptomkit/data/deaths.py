@@ -17,7 +17,7 @@ _DEAD = ("died", "dead", "death", "deceased")
 def read_deaths(
     table: Table, name: str, options: DataOptions, rows: Rows, visit: np.ndarray, visits: pd.Index
 ) -> np.ndarray:
-    """For each patient, the position of the last visit that they were alive for, or -1 if they did not die."""
+    """The position of the last visit that each patient was alive for, or -1 if they did not die."""
     column = visit_labels(table, name, options).rename(name)
     given = column.notna().to_numpy() & (rows.patient >= 0)
     if options.died_if:

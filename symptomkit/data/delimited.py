@@ -34,7 +34,7 @@ def read_delimited(path: Path, encoding: str | None, expected: Sequence[str]) ->
         raise InputError(
             f"{path.name} is not text in {' or '.join(encodings)}. Save it as UTF-8, or set `encoding`."
         )
-    n_lines = decoded.raw.count(b"\n")
+    n_lines = decoded.raw.count(b"\n") + (not decoded.raw.endswith(b"\n"))
     check_size(n_lines, 0, path.name)
 
     lines = list(islice(io.StringIO(str(decoded)[:2_000_000], newline=""), HEAD_ROWS))

@@ -64,38 +64,41 @@ def _guess(path: Path, folder: Path) -> tuple[Keys, list[str], list]:
     """A study's keys, remarks for its author, and the answers found, as an example for `levels`."""
     table = read_table(path)
     if table.frame.empty or table.frame.shape[1] < 3:
-        raise InputError(
-            f"{path.name} needs rows of data, with columns for the patient, the visit and an item."
-        )
-    data: Keys = {"file": _relative(path, folder)} | ({"sheet": table.sheet} if table.sheet else {})
-    companions = _companions(path, table)
-    data |= {key: _relative(file, folder) for key, file in companions.items()}
-    if "dictionary" in companions:
-        redcap.apply_dictionary(table, read_table(companions["dictionary"]))
+        raise InputError(f"{path.name} needs rows of data, with columns for the patient, visit and items.")
+    files = {"file": path, **_companions(path, table)}
+    data = _guess_data(table, files)
+    answers = data.pop("unordered", [])
+    try:
+        panel = load_panel(DataOptions.of(data))
+    except InputError as error:
+        analysis: Keys = {"consistency" if _is_diary(data) else "states": {}}
+        remarks = [f"TO SETTLE FIRST: {error}"]
+    else:
+        analysis = _guess_analysis(panel, data)
+        others = panel.covariates.columns.difference([data.get("visit")], sort=False)
+        remarks = [f"Columns not taken as items: {listing(others, 40)}."] if len(others) else []
+        longest = max((scale.answers for scale in panel.scales.values()), key=len)
+        answers = [int(answer) if answer.isdecimal() else answer for answer in longest]
+    data |= {key: _relative(file, folder) for key, file in files.items()}
+    return {"title": path.stem, "data": data, **analysis}, remarks, answers
+
+
+def _guess_data(table: Table, files: dict[str, Path]) -> Keys:
+    data: Keys = {key: str(file) for key, file in files.items()}
+    if table.sheet:
+        data["sheet"] = table.sheet
+    if "dictionary" in files:
+        redcap.apply_dictionary(table, read_table(files["dictionary"]))
     data |= guess_layout(table)
     if "items" in data:
-        with suppress(InputError):  # it comes up again below, as a remark
-            reshape(table, DataOptions.of(data), folder)
-    if "items" not in data or set(data["items"]) <= set(table.frame.columns):
+        with suppress(InputError):  # it comes up again when the draft is tried
+            reshape(table, DataOptions.of(data), Path())
+    if set(data.get("items", ())) <= set(table.frame.columns):
         data |= guess_items(table, data)
     choices = [table.aliases.get(item, item) for item in data["items"]]
-    if all(table.find(choice) == item for choice, item in zip(choices, data["items"], strict=True)):
+    if [table.find(choice) for choice in choices] == data["items"]:
         data["items"] = choices
-    unordered = data.pop("unordered", [])
-
-    keys = {"title": path.stem, "data": data}
-    try:
-        panel = load_panel(DataOptions.of(data), folder)
-    except InputError as error:
-        return (
-            keys | {"consistency" if _is_diary(data) else "states": {}},
-            [f"TO SETTLE FIRST: {error}"],
-            unordered,
-        )
-    answers = max((scale.answers for scale in panel.scales.values()), key=len)
-    others = panel.covariates.columns.difference([data.get("visit")], sort=False)
-    remarks = [f"Columns not taken as items: {listing(others, 40)}."] if len(others) else []
-    return keys | _guess_analysis(panel, data), remarks, [int(a) if a.isdecimal() else a for a in answers]
+    return data
 
 
 def _companions(path: Path, table: Table) -> dict[str, Path]:

@@ -1,4 +1,4 @@
-"""Guesses at a study file's [data] keys, from a table's headers and values. Nothing here is ever applied unseen."""
+"""Guesses at a study file's [data] keys, from a table's headers and values. Only drafts use them."""
 
 import re
 from collections import Counter, defaultdict
@@ -26,7 +26,15 @@ _PATIENT = (
     "p?id",
     ".* id",
 )
-_VISIT = ("avisit", "visit", "(redcap )?event( name)?", "(visit |study )?(week|month|wave|cycle|occasion|time ?point)", "episode( no| number)?", "visit ?(no|n|num|number|name|label|id)", "(assessment|session|period)")  # fmt: skip
+_VISIT = (
+    "avisit",
+    "visit",
+    "(redcap )?event( name)?",
+    "(visit |study )?(week|month|wave|cycle|occasion|time ?point)",
+    "episode( no| number)?",
+    "visit ?(no|n|num|number|name|label|id)",
+    "(assessment|session|period)",
+)
 _LAST_RESORT = ("time", "(study )?day", "year", "(redcap )?repeat instance")
 _ITEM = ("paramcd", "..testcd", "item|question|symptom|variable")
 _ANSWER = ("aval", "..stresn", "..orres", "answer|response|value|score|rating|severity|grade")
@@ -68,7 +76,7 @@ def named(columns: Iterable[str], patterns: Iterable[str]) -> str | None:
 
 
 def guess_layout(table: Table) -> Keys:
-    """The keys that bring the table to a row a visit. Where the layout lists the items, they are among them."""
+    """The keys that bring the table to a row a visit, with `items` if the layout lists them."""
     frame = table.frame
     patient = named(frame.columns, _PATIENT) or frame.columns[0]
     others = frame.columns.drop(patient)
@@ -121,7 +129,7 @@ def _guess_occasion(table: Table, patient: str) -> Keys:
 
 
 def _guess_order(table: Table, patient: str, visit: str) -> Keys:
-    """Visits whose labels show no order, in the one that the rows have. Rows with little in them are no visit."""
+    """Visits whose labels show no order, in that of the rows. A nearly empty row is no visit."""
     column = table.tidy(visit)
     if not cells.is_text(column) or column.nunique() > 50:
         return {}
@@ -194,7 +202,7 @@ def _could_be_item(table: Table, name: str) -> bool:
 
 
 def _answers(table: Table, name: str) -> dict[float | str, Any]:
-    """A column's values by their meaning, or nothing if they are too many or of the wrong kind for answers."""
+    """A column's values by their meaning, or nothing if they cannot be answers."""
     values = cells.distinct(table.frame[name])[1]
     if len(values) > 100:
         return {}

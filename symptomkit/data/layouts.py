@@ -18,7 +18,7 @@ NO_SYMPTOMS = ("none", "nil", "nothing", "no symptom", "no symptoms", "none of t
 
 
 def stack_visits(table: Table, pattern: str, options: DataOptions) -> None:
-    """From a row a patient, with columns such as fatigue_t1. Covariates named in the same way follow along."""
+    """From a row a patient, with columns such as fatigue_t1. Covariates may be named so too."""
     frame = table.frame
     of_items = _match_headers(frame.columns, pattern, item=_either(_file_items(options).values()), visit=".+")
     if not of_items:
@@ -114,19 +114,18 @@ def spread_items(table: Table, item_column: str, answer_column: str, options: Da
             f"{row.name}). Choose among the rows with `keep_rows` or `drop_rows`."
         )
 
-    columns, varying = {}, []
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1))  # groups come in file order
+    columns, varying = {name: frame[name].array.take(first) for name in (options.patient, *occasion)}, []
     needed = {*options.time_columns, options.died_after, options.study, *options.died_if}
-    for name, column in frame.drop(columns=[item_column, answer_column]).items():
-        columns[name], varies = patient_values(
-            column.mask(column == "") if cells.is_text(column) else column, group, n_groups
-        )
+    for name, column in frame.drop(columns=[item_column, answer_column, *columns]).items():
+        columns[name], varies = patient_values(column, group, n_groups)
         if varies.any() and name not in needed:
             varying.append(name)
             del columns[name]
     for name, rows in zip(options.item_names, source, strict=True):
         columns[name] = frame[answer_column].array.take(rows, allow_fill=True)
         table.labels[name] = table.labels.get(answer_column, {})
-    table.frame = pd.DataFrame(columns, frame.index[np.unique(group, return_index=True)[1]])
+    table.frame = pd.DataFrame(columns, frame.index[first])
     table.note(f"Gathered {count(len(frame), 'row')}, one an item, into {len(table.frame):,}, one a visit.")
     if varying:
         table.note(f"Left out the columns {listing(varying)}, which differ from item to item.")

@@ -172,9 +172,11 @@ class DataOptions(Options):
             raise InputError("`items` must name at least one column, in every domain.")
         if len(items) > MAX_ITEMS:
             raise InputError(f"`items` names {len(items):,} columns; the limit is {MAX_ITEMS:,}.")
-        roles = Counter([*items, self.patient, *{self.visit, *self.time_columns} - {None}])
+        layout = (self.item_column, self.answer_column, self.list_column)
+        others = {self.visit, *self.time_columns, *layout, self.study, self.died_after, *self.died_if}
+        roles = Counter([*items, self.patient, *others - {None}])
         if twice := [name for name, count in roles.items() if count > 1]:
-            raise InputError(f"{twice[0]!r} is named twice among `patient`, `visit`, `time` and `items`.")
+            raise InputError(f"{twice[0]!r} is named twice: an item or the patient can have no other role.")
         for key in ("levels", "cut", "reverse"):
             names = getattr(self, key)
             known = items if key == "reverse" else [*items, *self.domains]

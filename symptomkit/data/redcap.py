@@ -1,4 +1,4 @@
-"""Two things that only REDCap has: its data dictionary, and checkboxes that are 0 on a form nobody filled in."""
+"""What only REDCap has: its data dictionary, and checkboxes that are 0 on a form nobody filled in."""
 
 import re
 
@@ -35,7 +35,7 @@ def is_checkbox(name: str) -> bool:
 
 
 def blank_unfilled_forms(table: Table) -> None:
-    """A form that is incomplete, with nothing entered or ticked, has no answers. It is not a symptom-free one."""
+    """An incomplete form with nothing entered or ticked is unanswered, and not free of symptoms."""
     form: list[str] = []
     for name in table.frame.columns[1:]:
         if not STATUS.fullmatch(name):

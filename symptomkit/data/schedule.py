@@ -195,7 +195,7 @@ def _meaning(visit: object) -> float | str:
 def _schedule(
     values: pd.Series, used: np.ndarray, column: pd.Series, name: str, options: DataOptions
 ) -> pd.Index:
-    """The visits in time order. One that nobody answered counts only if it lies between two that somebody did."""
+    """The visits in time order. One that nobody answered counts only between two that somebody did."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         keys = list(column.cat.categories.get_indexer(values))
     elif not cells.is_text(values):
@@ -224,7 +224,7 @@ def _schedule(
 
 
 def _refuse_actual_times(visit: np.ndarray, schedule: pd.Index, rows: Rows, name: str) -> None:
-    """Patients share a schedule. If there are far more visits than anyone has, they are dates or day counts."""
+    """Patients share a schedule. Far more visits than anyone has are dates or day counts."""
     patient, visit = rows.patient[rows.answered], visit[rows.answered]
     most = np.bincount(patient).max()
     if schedule.dtype.kind not in "iufM" or len(schedule) <= 2 * most + 2:

@@ -120,7 +120,7 @@ class Table:
             self.note(
                 f"In {name!r}, merged {count(merged, 'spelling')} that differed only in case or spacing."
             )
-        return cells.expand(spelled, codes, column.index)
+        return column if spelled.equals(values) else cells.expand(spelled, codes, column.index)
 
     def trimmed(self, name: str, values: pd.Series, codes: np.ndarray) -> pd.Series:
         """`cells.trimmed` of a column's distinct values, with a note of the words that became blanks."""

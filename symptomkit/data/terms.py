@@ -110,7 +110,7 @@ def aliased(matrix: pd.DataFrame) -> list[str]:
     values = matrix.dropna().to_numpy(float)
     if not len(values):
         return list(matrix.columns)
-    # The triangular factor keeps the columns' geometry in a few rows. Shifting first makes constants exactly 0.
+    # Shifting makes a constant exactly 0. The triangular factor keeps the columns' geometry in a few rows.
     values = values - values[0]
     triangle = np.asarray(np.linalg.qr(values - values.mean(axis=0), mode="r"))
     basis = np.empty((len(triangle), 0))
