@@ -28,7 +28,7 @@ def read_deaths(
         undated = died & ~_any_row(given, rows)
         _refuse(cells.spread(undated, rows.patient, False), rows, f"{name!r} is blank for a patient who died")
     else:
-        _refuse_other_exits(table, name, _any_row(given, rows), rows)
+        _refuse_other_exits(table, name, options.patient, _any_row(given, rows), rows)
     if options.visit_map:
         column = map_visits(column, table, options, given)
     codes, values = cells.distinct(column.where(given))
@@ -61,9 +61,9 @@ def _refuse(faulty: np.ndarray, rows: Rows, fault: str) -> None:
         )
 
 
-def _refuse_other_exits(table: Table, name: str, dated: np.ndarray, rows: Rows) -> None:
+def _refuse_other_exits(table: Table, name: str, patient: str, dated: np.ndarray, rows: Rows) -> None:
     """A list of exits dates withdrawals too. A column that calls only some of them deaths gives that away."""
-    for other, column in table.frame.items():
+    for other, column in table.frame.drop(columns=patient).items():
         if other in table.labels or (cells.is_text(column) and column.head(1000).nunique() <= 30):
             dead = _patients_with(table, other, list(_DEAD), rows)
             if dead.any() and (dated & ~dead).any():

@@ -8,7 +8,6 @@ import pandas as pd
 
 from symptomkit.data import layouts, redcap
 from symptomkit.data.build import build_panel
-from symptomkit.data.covariates import patient_values
 from symptomkit.data.join import join_patients
 from symptomkit.data.log import count, listing
 from symptomkit.data.options import DataOptions
@@ -123,15 +122,8 @@ def _choose_rows(table: Table, options: DataOptions) -> None:
 def _matching_rows(table: Table, name: str, values: list, patient_column: str) -> np.ndarray:
     """A column that patients have on one of their rows, such as a REDCap arm, speaks for all their rows."""
     chosen, given = table.matches(name, values), ~table.matches(name, [""])
-    patient, patients = pd.factorize(table.frame[patient_column])
-    uses = np.bincount(patient[given & (patient >= 0)], minlength=len(patients))
-    if (
-        not given.any()
-        or uses.max(initial=0) > 1
-        or uses.mean() < 0.8
-        or table.frame[name][given].nunique() < 2
-    ):
+    patient = pd.factorize(table.frame[patient_column], use_na_sentinel=False)[0]
+    uses = np.bincount(patient, given)
+    if not given.any() or uses.max() > 1 or uses.mean() < 0.8 or table.frame[name][given].nunique() < 2:
         return chosen
-    row, _ = patient_values(pd.Series(np.arange(len(given))).where(given), patient, len(patients))
-    row = row.to_numpy(float)[patient]
-    return np.where(np.isnan(row) | (patient < 0), chosen, chosen[np.nan_to_num(row).astype(int)])
+    return np.where(uses[patient] > 0, np.bincount(patient, chosen & given)[patient] > 0, chosen)
