@@ -10,10 +10,15 @@ import sys
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri
 
 import symptomkit as sk
+from symptomkit.consistency import ConsistencyOptions, tables
+from symptomkit.consistency.diaries import Diaries
+from symptomkit.consistency.fit import model_of
+from symptomkit.consistency.posterior import posteriors
 from symptomkit.consistency.simulate import ITEMS, simulate_diary
+from symptomkit.consistency.subsets import common_length
 
 COVARIATES = ["long_diary", "ticks_more", "real_effect"]
 
@@ -34,21 +39,26 @@ def simulate_study(seed: int, n_patients: int = 59) -> tuple[sk.Panel, pd.DataFr
 def analyse(seed: int) -> pd.DataFrame:
     """For each method: whether each covariate's 95% interval excludes zero, and the score's correlations."""
     panel, truth = simulate_study(seed)
-    fit = sk.fit_consistency(panel, seed=seed)
-    as_published = sk.regress_precision(fit.published.join(truth[COVARIATES]), "precision", COVARIATES)
+    # The steps of fit_consistency(panel, seed=seed) that the regression needs, at half the cost of them all.
+    options = ConsistencyOptions()
+    diaries = Diaries.of(panel, options)
+    model, signs = model_of(diaries, options, "product", False), diaries.signs
+    on_all = [posterior.estimate for posterior in posteriors(model, signs, seed, screen=True)[0]]
+    common = tables.scores(diaries, common_length(model, signs, min(map(len, signs)), seed))
+    covariates = truth[COVARIATES].assign(probit=ndtri([(sign > 0).mean() for sign in signs]))
     methods = {
-        "as published": (as_published, fit.published),
-        "common length": (fit.regress(COVARIATES, adjust=False), fit.patients),
-        "default": (fit.regress(COVARIATES), fit.patients),
+        "as published": (tables.scores(diaries, on_all), COVARIATES),
+        "common length": (common[common["converged"]], COVARIATES),
+        "default": (common[common["converged"]], ["probit", *COVARIATES]),
     }
     rows = {}
-    for name, (regression, scores) in methods.items():
-        effects = regression.coefficients
+    for name, (scores, terms) in methods.items():
+        effects = sk.regress_precision(scores.join(covariates), "precision", terms).effects.loc[COVARIATES]
         correlations = truth[["episodes", "sigma"]].corrwith(scores["consistency"], method="spearman")
         rows[name] = {
             **(effects["lower"] * effects["upper"] > 0),
             **correlations.add_prefix("correlation with "),
-            "not converged": 1 - scores["converged"].mean(),
+            "patients regressed": len(scores),
         }
     return pd.DataFrame(rows, dtype=float)
 
@@ -57,7 +67,7 @@ def main(n_studies: int = 200) -> None:
     results = []
     for seed in range(n_studies):
         results.append(analyse(seed))
-        if len(results) % 20 == 0 or len(results) == n_studies:
+        if len(results) % 10 == 0 or len(results) == n_studies:
             print(
                 f"\nMeans over {len(results)} studies\n{(sum(results) / len(results)).round(3)}", flush=True
             )

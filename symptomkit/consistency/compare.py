@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from symptomkit.consistency import tables
-from symptomkit.consistency.chains import Model
+from symptomkit.consistency.block import Model
 from symptomkit.consistency.diaries import Diaries
 from symptomkit.consistency.fit import ConsistencyFit, fit_consistency, model_name, model_of
 from symptomkit.consistency.options import ConsistencyOptions, Threshold

@@ -9,13 +9,11 @@ from zlib import crc32
 import numpy as np
 from scipy.special import expit
 
-from symptomkit.consistency.chains import Model
+from symptomkit.consistency.block import Model
 from symptomkit.work import run_jobs
 
 Result = TypeVar("Result")
 Signs = Sequence[np.ndarray]  # each patient's (episode, symptom)
-
-HOPELESS_RHAT = 1.5  # chains so far apart are in different modes, and a longer run would not mend it
 
 
 def score(log_precision: np.ndarray) -> np.ndarray:
@@ -32,6 +30,12 @@ class Estimate:
     ess: float
     converged: bool
     n_subsets: int = 1
+
+    @property
+    def two_modes(self) -> bool:
+        """Whether the draws lie both near a score of 0 and far from it."""
+        lowest, highest = score(np.quantile(self.draws, [0.005, 0.995]))
+        return bool(lowest < 0.5 and highest > 20)
 
 
 def by_block(

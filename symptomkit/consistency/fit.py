@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from symptomkit.consistency import tables
-from symptomkit.consistency.chains import Model
+from symptomkit.consistency.block import Model
 from symptomkit.consistency.design import TICK_RATE, Design
 from symptomkit.consistency.diaries import Diaries
 from symptomkit.consistency.options import ConsistencyOptions, Gamma, Threshold

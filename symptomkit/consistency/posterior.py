@@ -5,16 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from symptomkit.consistency.chains import Chains, Model
+from symptomkit.consistency.block import Model
+from symptomkit.consistency.chains import Chains
 from symptomkit.consistency.density import cell_moments, log_likelihood, replicate
 from symptomkit.consistency.diagnostics import converged, diagnose
-from symptomkit.consistency.estimate import HOPELESS_RHAT, Estimate, Signs, by_block
+from symptomkit.consistency.estimate import Estimate, Signs, by_block
 from symptomkit.work import progress
 
 N_CHAINS, N_DRAWS = 8, 200
 SCREEN_RHAT = 1.05
 _SEGMENT = 50  # draws of every parameter that are held at once
-_THINNING, _SCREEN_THINNING = (3, 6, 24), (1, 4, 10)  # an attempt that has not converged is thrown away
+_THINNING, _SCREEN_THINNING = (4, 10, 30), (1, 4, 10)  # an attempt that has not converged is thrown away
 _LABEL = "Sampling all episodes"
 
 
@@ -42,10 +43,9 @@ def posteriors(
 def _sample(
     screen: bool, model: Model, signs: Signs, rng: np.random.Generator
 ) -> tuple[list[Posterior], np.ndarray]:
-    chains = Chains(model, [sign[..., None] for sign in signs], N_CHAINS, 30, rng)
-    block, shared = chains.block, slice(chains.rows[-1].stop, None)
     for thin in _SCREEN_THINNING if screen else _THINNING:
-        chains.tune(20 + 10 * thin)
+        chains = Chains(model, [sign[..., None] for sign in signs], N_CHAINS, 20 + 5 * thin, rng)
+        block, shared = chains.block, slice(chains.rows[-1].stop, None)
         tallies, segments = [_Tally(sign, block.form) for sign in signs], []
         for done in range(0, N_DRAWS, _SEGMENT):
             if model.groups:  # the only job, so it reports for itself
@@ -66,8 +66,7 @@ def _sample(
 
 def _settled(posterior: Posterior, screen: bool) -> bool:
     estimate, (ess, rhat) = posterior.estimate, posterior.symptoms.T[3:5]
-    enough = estimate.rhat < SCREEN_RHAT if screen else estimate.converged and converged(rhat, ess)
-    return enough or estimate.rhat > HOPELESS_RHAT
+    return estimate.rhat < SCREEN_RHAT if screen else estimate.converged and converged(rhat, ess)
 
 
 class _Tally:

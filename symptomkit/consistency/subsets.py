@@ -1,20 +1,22 @@
 """Scores from many short fits: to subsets of a common length, and to diaries ticked at random."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from symptomkit.consistency.chains import Chains, Model
+from symptomkit.consistency.block import Model
+from symptomkit.consistency.chains import Chains
 from symptomkit.consistency.diagnostics import pooled_rhat
-from symptomkit.consistency.estimate import HOPELESS_RHAT, Estimate, Signs, by_block, score
+from symptomkit.consistency.estimate import Estimate, Signs, by_block, score
 from symptomkit.work import run_jobs
 
 MAX_SUBSET_RHAT, MAX_ERROR = 1.05, 0.5
-_AIMED_ERROR = 0.3  # so that another seed seldom moves any score by a point
+# The Monte Carlo error aimed at, by the number of subsets so far. Well under the limit while that is cheap,
+# so that another seed seldom moves a score by a point.
+_AIMS = ((192, 384, 768), (0.3, 0.35, 0.5))
 _ROUND = 8  # subsets; the error is judged between rounds, since each round balances its episodes
-_BATCH, _MAX_BATCHES = 32, 24  # subsets that are sampled side by side
-_N_DRAWS, _THINNING = 12, (3, 9)
+_BATCH = 32  # subsets that are sampled side by side
+_N_DRAWS, _THINNING = 12, (3, 9, 27)
 
 
 def common_length(model: Model, signs: Signs, length: int, seed: int) -> list[Estimate]:
@@ -30,21 +32,25 @@ def chance_scores(model: Model, signs: Signs, length: int | None, seed: int) -> 
 
 
 def _pool(length: int, label: str, model: Model, signs: Signs, rng: np.random.Generator) -> list[Estimate]:
-    uses = [np.zeros(len(sign)) for sign in signs]
-    batches: list[np.ndarray] = []
+    uses, most = [np.zeros(len(sign)) for sign in signs], _AIMS[0][-1]
+    thinning, batches = list(_THINNING), list[np.ndarray]()
     while True:
         # Grouped patients leave no other work to share between cores, so they take two batches at a time.
         jobs = [
             ([_deal(sign, length, _BATCH, used, rng) for sign, used in zip(signs, uses, strict=True)], stream)
             for stream in rng.spawn(2 if model.groups or not batches else 1)
         ]
-        sample = partial(_sample, model, _THINNING)
+        sample = partial(_sample, model, thinning[0])
         batches += run_jobs(sample, jobs, label) if model.groups else map(sample, jobs)
         draws = np.concatenate(batches, axis=1)  # (diary, subset, draw, chain)
         n_subsets, scores = draws.shape[1], score(draws)
         by_round = scores.reshape(len(signs), n_subsets // _ROUND, -1).mean(axis=2)
         error, rhat = by_round.std(axis=1, ddof=1) / np.sqrt(by_round.shape[1]), pooled_rhat(scores)
-        if len(batches) >= _MAX_BATCHES or np.all((error < _AIMED_ERROR) | (rhat > HOPELESS_RHAT)):
+        # A score that swings between two modes from subset to subset would not settle within the cap.
+        hopeful = error * np.sqrt(n_subsets / most) < 1.3 * MAX_ERROR
+        if np.any(hopeful & (rhat >= MAX_SUBSET_RHAT)) and len(thinning) > 1:
+            thinning, batches = thinning[1:], []
+        elif n_subsets >= most or np.all(error[hopeful] < np.interp(n_subsets, *_AIMS)):
             break
     ess, passed = scores.var(axis=(1, 2, 3)) / error**2, (error < MAX_ERROR) & (rhat < MAX_SUBSET_RHAT)
     return [
@@ -53,11 +59,9 @@ def _pool(length: int, label: str, model: Model, signs: Signs, rng: np.random.Ge
 
 
 def _chance(length: int | None, model: Model, signs: Signs, rng: np.random.Generator) -> np.ndarray:
-    shuffled = []
-    for sign in signs:
-        subsets = _deal(sign, length or len(sign), 16, np.zeros(len(sign)), rng)
-        shuffled.append(rng.permuted(subsets, axis=1))
-    return score(_sample(model, (3,), (shuffled, rng))).mean(axis=(1, 2, 3))
+    subsets = (_deal(sign, length or len(sign), 16, np.zeros(len(sign)), rng) for sign in signs)
+    shuffled = [rng.permuted(versions, axis=1) for versions in subsets]
+    return score(_sample(model, 2, (shuffled, rng))).mean(axis=(1, 2, 3))
 
 
 def _deal(
@@ -71,15 +75,9 @@ def _deal(
     return sign[chosen].transpose(1, 2, 0)
 
 
-def _sample(model: Model, thinning: Sequence[int], job: tuple[Signs, np.random.Generator]) -> np.ndarray:
+def _sample(model: Model, thin: int, job: tuple[Signs, np.random.Generator]) -> np.ndarray:
     """(diary, subset, draw, chain): the log precision, from two chains on each subset."""
     subsets, rng = job
-    chains = Chains(model, subsets, 2, min(12 + max(map(len, subsets)) // 8, 40), rng)
-    for thin in thinning:
-        chains.tune(5 * thin)
-        draws = chains.draw(_N_DRAWS, thin, chains.block.first_row[1:] - 1)
-        draws = draws.reshape(len(subsets), _N_DRAWS, -1, 2).swapaxes(1, 2)
-        rhat = pooled_rhat(score(draws))
-        if np.all((rhat < MAX_SUBSET_RHAT) | (rhat > HOPELESS_RHAT)):
-            break
-    return draws
+    chains = Chains(model, subsets, 2, 6 + 2 * thin + min(max(map(len, subsets)) // 8, 20), rng)
+    draws = chains.draw(_N_DRAWS, thin, chains.block.first_row[1:] - 1)
+    return draws.reshape(len(subsets), _N_DRAWS, -1, 2).swapaxes(1, 2)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from symptomkit.consistency.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from symptomkit.consistency.diaries import Diaries, jaccard
-from symptomkit.consistency.estimate import HOPELESS_RHAT, Estimate, score
+from symptomkit.consistency.estimate import Estimate, score
 from symptomkit.consistency.posterior import Posterior
 from symptomkit.consistency.regression import summarise
 from symptomkit.data.log import count, listing
@@ -17,7 +17,7 @@ NO_TICK, ALL_TICKS, TWO_MODES, NOT_CONVERGED = "no tick", "every tick", "two mod
 REASONS = {
     NO_TICK: "the diary has no tick, so its score reflects only the priors",
     ALL_TICKS: "every symptom is ticked every time, so the score reflects only the priors",
-    TWO_MODES: "the chains disagree, as the posterior has two modes",
+    TWO_MODES: "the score has two modes, one near 0, and the sampler did not settle their weights",
     NOT_CONVERGED: "the sampler did not converge",
 }
 
@@ -42,7 +42,8 @@ def patients(diaries: Diaries, estimates: Sequence[Estimate], chance: np.ndarray
     """The scores, with ranks (1 is the most consistent) and their companions."""
     table = scores(diaries, estimates)
     rate = np.array([(sign > 0).sum() / np.count_nonzero(sign) for sign in diaries.signs])
-    faults = [rate == 0, rate == 1, table["rhat"] > HOPELESS_RHAT, ~table["converged"]]
+    split = [estimate.two_modes and not estimate.converged for estimate in estimates]
+    faults = [rate == 0, rate == 1, split, ~table["converged"]]
     note = np.select(faults, [NO_TICK, ALL_TICKS, TWO_MODES, NOT_CONVERGED], "")
     ranked, rng = np.flatnonzero(note == ""), np.random.default_rng(seed)
     draws = np.array([rng.choice(estimates[i].draws.ravel(), 2000) for i in ranked]).reshape(-1, 2000)
