@@ -37,12 +37,14 @@ def records(problem: Problem, point: Array) -> Iterator[Record]:
     model, structure = problem.model, problem.model.structure()
     per_row = (model.n_states, len(structure.node_weight))
     rows = max(int(_RECORD_SIZE * problem.data.in_chain.mean()) // int(np.prod(per_row)), 1)
-    fit_in_memory = all(block.length.sum() <= rows for block in problem.blocks)
+    fit_in_memory = all(block.patients.length.sum() <= rows for block in problem.blocks)
     first = 0
     for block in problem.blocks if fit_in_memory else pack(problem.data, model.item_codes, rows):
-        record = np.zeros((3, *block.answer.shape, *per_row))
+        record = np.zeros((3, *block.patients.answer.shape, *per_row))
         add_block(block, structure, point, new_sums(structure), record)
-        yield Record(slice(first, first := first + len(block.length)), block, *record[..., : model.n_nodes])
+        yield Record(
+            slice(first, first := first + len(block.patients.length)), block, *record[..., : model.n_nodes]
+        )
 
 
 def posterior(problem: Problem, point: Array) -> Array:
@@ -82,19 +84,19 @@ def decode(problem: Problem, point: Array) -> Decoding:
 def _likeliest_paths(model: Model, point: Array, record: Record, node: Array) -> Array:
     """Viterbi's path at each patient's likeliest intercept."""
     block, everyone = record.block, np.arange(len(node))
-    n_visits = block.length.max()
+    n_visits = block.patients.length.max()
     with np.errstate(divide="ignore"):
         emission = np.log(record.emission[everyone, :, :, node])
         moves = np.log(chain.step_matrices(model, point, block.steps))
         best = [np.log(record.predicted[:, 0, :, 0]) + emission[:, 0]]
     came_from = np.zeros(emission.shape, np.int8)
     for t in range(1, n_visits):
-        options = best[-1][:, :, None] + moves[block.step[:, t]]
+        options = best[-1][:, :, None] + moves[block.patients.step[:, t]]
         came_from[:, t] = options.argmax(axis=1)
         best.append(options.max(axis=1) + emission[:, t])
-    path = np.zeros(block.step.shape, np.int8)
+    path = np.zeros(block.patients.step.shape, np.int8)
     state = np.zeros(len(node), np.int8)
     for t in range(n_visits - 1, -1, -1):
-        path[:, t] = state = np.where(block.length == t + 1, best[t].argmax(axis=1), state)
+        path[:, t] = state = np.where(block.patients.length == t + 1, best[t].argmax(axis=1), state)
         state = came_from[everyone, t, state]
     return path

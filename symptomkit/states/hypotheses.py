@@ -161,7 +161,11 @@ def bootstrap_test(smaller: "StatesFit", larger: "StatesFit", n_simulations: int
 def _null_gain(problem: Problem, point: Array, larger: Model, seed: tuple[int, int, int]) -> float:
     model, rng = problem.model, np.random.default_rng(seed)
     simulated = Problem.of(model, redraw(model, point, problem.data, rng))
-    null = Search.begin(simulated, seed[2]).tried(starts.soften(model, point)[None]).explored(_REFIT_STARTS)
+    null = (
+        Search.begin(simulated, seed[2]).tried(starts.soften(model, point)[None]).explored(_REFIT_STARTS, 4)
+    )
     # A weak search here would understate the gains that chance gives, and so the p-value.
-    richer = Search.begin(simulated.with_model(larger), seed[2]).seeded([null]).explored(4 * larger.n_states)
+    richer = (
+        Search.begin(simulated.with_model(larger), seed[2]).seeded([null]).explored(6 * larger.n_states, 8)
+    )
     return richer.rearranged().finished().loglik - null.finished().loglik

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from symptomkit.states.engine.arrays import Answers, Array, Block, Fates, Steps
+from symptomkit.states.engine.arrays import Answers, Array, Block, Chains, Fates, Steps
+from symptomkit.states.engine.lanes import WIDTH
 from symptomkit.states.sequences import UNKNOWN, Sequences
 
 BLOCK_ROWS = 12_000  # bounds the engine's tables when every row has its own covariates
@@ -54,19 +55,32 @@ def _block(data: Sequences, item_codes: Sequence[Sequence[int]], share: float) -
     intervals = data.death[known], data.death_offset[known], data.fate[known].astype(float)
     first_fate, fate = distinct(*intervals)
     first_origin, origin = distinct(data.initial)
-    return Block(
+    patients = Chains(
         data.length.astype(np.int64),
         answer_at,
         on_grid(entered, step),
         on_grid(known, 1 + fate),
         origin.astype(_INDEX),
-        score,
-        answers,
-        steps,
-        Fates(*(np.ascontiguousarray(column[first_fate]) for column in intervals)),
-        np.ascontiguousarray(data.initial[first_origin]),
-        share,
+        answers.pattern,
+        answers.tilt,
     )
+    fates = Fates(*(np.ascontiguousarray(column[first_fate]) for column in intervals))
+    initial_design = np.ascontiguousarray(data.initial[first_origin])
+    return Block(patients, *_teams(patients), score, answers, steps, fates, initial_design, share)
+
+
+def _teams(patients: Chains) -> tuple[Chains, Array]:
+    _, route = distinct(patients.length, patients.origin, patients.step)
+    order = np.argsort(route, kind="stable")
+    lane = (np.arange(len(route)) - np.searchsorted(route[order], route[order])) % WIDTH
+    members = np.full(((lane == 0).sum(), WIDTH), -1)
+    members[np.cumsum(lane == 0) - 1, lane] = order
+    members = members[: len(members) * (2 * len(members) <= len(route))]
+    leader = members[:, 0]
+    length, step = patients.length[leader], patients.step[leader]
+    row = ((np.cumsum(length) - length)[:, None] + np.arange(step.shape[1])).astype(_INDEX)
+    rows = np.arange(length.sum(), dtype=_INDEX)
+    return Chains(length, row, step, np.zeros_like(step), patients.origin[leader], rows, 0 * rows), members
 
 
 def distinct_steps(design: Array, gap: Array) -> tuple[Steps, Array]:

@@ -17,6 +17,9 @@ GRID_TOLERANCE = 0.003
 _SAMPLE_ROWS, _SAMPLE_PATIENTS = 6_000, 40  # a larger study is searched on a sample, finished on everyone
 _SEARCH_RIDGE = 1e-5
 _SEARCH = Stop(1e-3, 400, patience=10.0)
+_SHORT = Stop(1e-3, 7)
+_EFFORT = 3  # starts for each pair of a state to split and a state to drop
+_ROWS_PER_BATCH = 10_000
 _FINISH = Stop(1e-9, 3000)
 _REPEATS, _CAP = 3, 3  # starts go on, up to _CAP times the fewest, until _REPEATS have found the best
 _RIVAL = 5.0  # in log-likelihood
@@ -44,6 +47,7 @@ class Search:
     points: Array  # the best distinct optima of `rough`, best first
     logliks: Array
     random_logliks: Array
+    n_starts: int = 0
     n_rounds: int = 0
 
     @classmethod
@@ -73,11 +77,19 @@ class Search:
     def rng(self) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.n_rounds, self.problem.model.size])
 
+    def _climbed(self, points: Array, stop: Stop) -> tuple[Array, Array]:
+        # Threads cost more than a few climbs on a small study do.
+        n_rows = int(self.rough.data.length.sum()) * self.rough.model.n_nodes
+        n_batches = min(len(points) // 3, len(points) * n_rows // _ROWS_PER_BATCH, 8)
+        batches = np.array_split(points, max(n_batches // 2 * 2, 1))
+        climbed = run_jobs(partial(_climb_batch, self.rough, stop), batches, "Starts")
+        return np.vstack([points for points, _ in climbed]), np.concatenate(
+            [logliks for _, logliks in climbed]
+        )
+
     def tried(self, points: Array, independent: bool = False) -> "Search":
         """After climbing from each of `points`."""
-        batches = np.array_split(points, min(-(-len(points) // 4), 8))
-        climb = partial(_climb_batch, self.rough, _SEARCH._replace(best=self.best))
-        climbed, logliks = map(np.concatenate, zip(*run_jobs(climb, batches, "Starts"), strict=True))
+        climbed, logliks = self._climbed(points, _SEARCH._replace(best=self.best))
         random_logliks = np.append(self.random_logliks, logliks if independent else [])
         climbed, logliks = np.vstack([self.points, climbed]), np.append(self.logliks, logliks)
         order = np.argsort(-logliks, kind="stable")
@@ -91,40 +103,44 @@ class Search:
             n_rounds=self.n_rounds + 1,
         )
 
-    def with_random_starts(self, n_starts: int) -> "Search":
-        return self.tried(starts.random_starts(self.rough.model, self.rough.data, n_starts, self.rng()), True)
-
-    def explored(self, n_starts: int) -> "Search":
-        search = self.with_random_starts(min(n_starts, 4))  # to give the pruning a value to beat
+    def explored(self, n_starts: int, n_continued: int = 8) -> "Search":
+        """After short climbs from random starts, of which the best go on."""
+        points = starts.random_starts(self.rough.model, self.rough.data, n_starts, self.rng())
+        if n_continued < n_starts:
+            points, logliks = self._climbed(points, _SHORT)
+            points = points[np.argsort(-logliks, kind="stable")[:n_continued]]
+        search = replace(self.tried(points, independent=True), n_starts=self.n_starts + n_starts)
         if not len(search.points):
             raise FloatingPointError("no start gave a finite likelihood")
-        return search.with_random_starts(n_starts - 4) if n_starts > 4 else search
+        return search
 
-    def rearranged(self) -> "Search":
+    def rearranged(self, n_starts: int | None = None) -> "Search":
         """After splitting one state of the best optima and dropping another, for as long as that helps.
 
         Where random starts rarely find the best optimum, such starts find it about five times as often.
         """
         search, model, before = self, self.rough.model, -np.inf
-        n_plans = model.n_states * (model.n_states - 1)
-        while model.n_states > 2 and search.best > before + SAME_OPTIMUM:
+        n_starts = _EFFORT * model.n_states * (model.n_states - 1) if n_starts is None else n_starts
+        while n_starts and model.n_states > 2 and search.best > before + SAME_OPTIMUM:
             before, rng = search.best, search.rng()
-            rivals = search.points[search.logliks > search.best - _RIVAL][1:3]
-            points = [starts.rearranged(model, point, model, n_plans // 2, rng) for point in rivals]
-            points.append(starts.rearranged(model, search.points[0], model, 2 * n_plans, rng))
+            rivals = search.points[search.logliks > search.best - _RIVAL][1:3] if n_starts > 12 else []
+            points = [starts.rearranged(model, search.points[0], model, n_starts, rng)]
+            points += [starts.rearranged(model, point, model, n_starts // 4, rng) for point in rivals]
             search = search.tried(np.vstack(points))
         return search
 
     def completed(self, n_starts: int | None) -> "Search":
         """After `n_starts` random starts or, for None, as many as it takes to repeat the best value."""
         if n_starts:
-            return self.explored(n_starts)
+            return self.explored(n_starts, max(n_starts // 10, 8)).rearranged(n_starts // 8)
         model = self.problem.model
         n_classes = model.n_states + max(model.sizes.masses - 1, 0)
-        fewest = 2 if n_classes == 1 else max(16, 3 * n_classes * (n_classes - 1) // 2)
-        search = self.explored(fewest).rearranged()
-        while search.n_reached < min(_REPEATS, fewest) and len(search.random_logliks) < _CAP * fewest:
-            search = search.with_random_starts(fewest // 2).rearranged_if_past(search.best)
+        if n_classes == 1:
+            return self.explored(2, 2)
+        fewest = 6 * n_classes
+        search = self.explored(fewest, fewest // 2).rearranged()
+        while search.n_reached < _REPEATS and search.n_starts < _CAP * fewest:
+            search = search.explored(fewest, fewest // 3).rearranged_if_past(search.best)
         return search
 
     def rearranged_if_past(self, loglik: float) -> "Search":
@@ -149,7 +165,7 @@ class Search:
             simpler.append(replace(model, random_effect="none", n_nodes=1))
         problems = [self.rough.with_model(each) for each in simpler]
         return self.seeded(
-            [Search.empty(each, each, self.seed).explored(8).rearranged() for each in problems]
+            [Search.empty(each, each, self.seed).explored(8, 4).rearranged() for each in problems]
         )
 
     def finished(self) -> Optimum:
@@ -158,7 +174,7 @@ class Search:
         margin = 10.0 if sampled else 0.5 if self.rough.model.random_effect == "normal" else SAME_OPTIMUM
         finalists = self.points[self.logliks > self.best - margin]
         optimum = finish(self.problem.with_model(self.rough.model), finalists)
-        return replace(optimum, n_starts=len(self.random_logliks), n_reached=self.n_reached)
+        return replace(optimum, n_starts=self.n_starts, n_reached=self.n_reached)
 
 
 def find_optimum(problem: Problem, n_starts: int | None, seed: int, guesses: Array | None = None) -> Optimum:

@@ -122,14 +122,24 @@ class Fates(NamedTuple):
     died: Array  # (fates,)
 
 
+class Chains(NamedTuple):
+    """What the recursions look up at each visit."""
+
+    length: Array  # (chains,) visits
+    answer: Array  # (chains, visits) row of the answers
+    step: Array  # (chains, visits) the step into the visit
+    fate: Array  # (chains, visits) 1 + the row of the fates after the visit, or 0 if unknown
+    origin: Array  # (chains,) row of the initial design
+    pattern: Array  # (answers,)
+    tilt: Array  # (answers,)
+
+
 class Block(NamedTuple):
     """Some patients' data, with whatever repeats stored once."""
 
-    length: Array  # (patients,) visits in the chain
-    answer: Array  # (patients, visits) row of `answers`
-    step: Array  # (patients, visits) the step into the visit
-    fate: Array  # (patients, visits) 1 + the row of `fates` after the visit, or 0 if unknown
-    origin: Array  # (patients,) row of `initial_design`
+    patients: Chains
+    teams: Chains  # of up to eight patients who take the same steps; none if too few do
+    members: Array  # (teams, 8) each lane's patient, or -1
     score: Array  # (patients,) sum of all answers' scores
     answers: Answers
     steps: Steps

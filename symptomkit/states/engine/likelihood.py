@@ -3,7 +3,7 @@
 import numpy as np
 
 from symptomkit.compiled import kernel
-from symptomkit.states.engine import emissions
+from symptomkit.states.engine import abreast, emissions
 from symptomkit.states.engine.arrays import Array, Block, Structure, Sums, Tables, part_bounds, split
 from symptomkit.states.engine.choices import add_choices, choice_probabilities
 from symptomkit.states.engine.continuous import continuous_steps
@@ -48,8 +48,29 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
         np.zeros(transition.shape),
         np.zeros(n_nodes),
     )
-    node_score, loglik = np.zeros(n_nodes), np.zeros(len(block.length))
-    forward_backward(block, tables, tilt, counts, node_score, loglik, record)
+    node_score, loglik = np.zeros(n_nodes), np.zeros(len(block.score))
+    if len(block.members) and not n.locations and not len(record):
+        lanes = abreast.gather(block, tables, tilt)
+        posterior, lane_loglik = np.zeros(lanes.pattern.shape), np.zeros(block.members.size)
+        lane_counts = Tables(
+            np.zeros(lanes.answer.shape), posterior, counts.fate, counts.initial, counts.step, counts.node
+        )
+        no_tilt = np.ones((1, n_nodes))
+        forward_backward(
+            block.teams,
+            block.members,
+            block.score,
+            lanes,
+            no_tilt,
+            lane_counts,
+            node_score,
+            lane_loglik,
+            record,
+        )
+        abreast.scatter(block, posterior, lane_loglik, counts, loglik)
+    else:
+        alone = block.members[:0]
+        forward_backward(block.patients, alone, block.score, tables, tilt, counts, node_score, loglik, record)
 
     at_masses = counts.node[: n.masses].reshape((1, n.masses))
     log_prior = add_choices(constant, masses, at_masses, max(n.masses, 1), pseudo, end[3], sums)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from symptomkit.compiled import kernel
-from symptomkit.states.engine.arrays import Array, Block, Tables
+from symptomkit.states.engine.arrays import Array, Chains, Tables
 from symptomkit.states.engine.lanes import WIDTH, add_to, load, spread, store, total
 
 # One visit may scale a node by up to 1 / _FLOOR, so logs are taken once the running product passes _CEILING.
@@ -15,18 +15,26 @@ _RULED_OUT = 1e-14
 
 @kernel
 def forward_backward(
-    block: Block, tables: Tables, tilt: Array, counts: Tables, node_score: Array, loglik: Array, record: Array
+    chains: Chains,
+    members: Array,
+    score: Array,
+    tables: Tables,
+    tilt: Array,
+    counts: Tables,
+    node_score: Array,
+    loglik: Array,
+    record: Array,
 ) -> None:
     """Fill `loglik` by patient, and add the expected `counts` and each node's expected score.
 
+    Given `members`, the lanes of a chain are separate patients instead of one patient's nodes.
     A `record` that is not empty, (3, patients, visits, S, Q), gets the emissions, each state's probability
     given the node and the earlier visits, and the joint posterior of state and node.
     """
     by_answer, by_pattern, by_fate, initial, transition, node_weight = tables
     answer_count, pattern_count, fate_count, initial_count, step_count, node_count = counts
-    answer_at, step_at, fate_at = block.answer, block.step, block.fate
-    pattern_of, tilt_of = block.answers.pattern, block.answers.tilt
-    n_patients, n_visits = answer_at.shape
+    lengths, answer_at, step_at, fate_at, origins, pattern_of, tilt_of = chains
+    n_chains, n_visits = answer_at.shape
     _, n_states, n_nodes = by_pattern.shape
     emission = np.empty((n_visits, n_states, n_nodes))
     forward = np.empty((n_visits, n_states, n_nodes))
@@ -37,9 +45,8 @@ def forward_backward(
     pairs = np.zeros((n_states, n_states, WIDTH))  # counts of the step in hand, still in lanes
     in_hand = 0
 
-    for i in range(n_patients):
-        length = block.length[i]
-        origin = block.origin[i]
+    for i in range(n_chains):
+        length, origin = lengths[i], origins[i]
         log_scale = 0.0
         for q in range(0, n_nodes, WIDTH):
             store(carried, (0, q), spread(1.0))
@@ -86,20 +93,26 @@ def forward_backward(
                 for q in range(n_nodes):
                     carried[2, q] = node_weight[q] * math.exp(min(carried[1, q] - log_scale, 0.0))
 
-        joint = spread(0.0)
-        for q in range(0, n_nodes, WIDTH):
-            weighted = load(carried, (2, q)) / load(carried, (0, q))
-            store(carried, (2, q), weighted)
-            joint += weighted
-        likelihood = total(joint)
-        loglik[i] = log_scale + math.log(likelihood)
+        if len(members):
+            for q in range(WIDTH):
+                loglik[i * WIDTH + q] = carried[1, q] - math.log(carried[0, q])
+                carried[2, q] = members[i, q] >= 0
+            likelihood = 1.0
+        else:
+            joint = spread(0.0)
+            for q in range(0, n_nodes, WIDTH):
+                weighted = load(carried, (2, q)) / load(carried, (0, q))
+                store(carried, (2, q), weighted)
+                joint += weighted
+            likelihood = total(joint)
+            loglik[i] = log_scale + math.log(likelihood)
         first_node, last_node = n_nodes, 0  # the backward pass skips nodes that this patient rules out
         for q in range(0, n_nodes, WIDTH):
             node_posterior = load(carried, (2, q)) * (1.0 / likelihood)
             if total(node_posterior) > _RULED_OUT:
                 first_node, last_node = min(first_node, q), q + WIDTH
             add_to(node_count, (q,), node_posterior)
-            add_to(node_score, (q,), node_posterior * block.score[i])
+            add_to(node_score, (q,), node_posterior * score[i])
             for s in range(n_states):
                 store(backward, (s, q), node_posterior * load(rescale, (length - 1, q)))
 
