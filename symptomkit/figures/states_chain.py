@@ -1,6 +1,7 @@
 """Figures of how patients move between the states."""
 
 from itertools import pairwise
+from math import ceil
 from typing import Literal
 
 import numpy as np
@@ -47,7 +48,7 @@ def transition_heatmap(
     yaxis = theme.category_axis(origins if numbered else fit.names, 24, downwards=True)
     yaxis |= {"title": "From", "ticks": ""}
     fitting = max(n for n in (1, 2, 3, 4) if n == 1 or shared.panel_width(n, yaxis) > 31 * len(outcomes))
-    n_columns = -(-len(matrices) // -(-len(matrices) // fitting))  # rows about equally full
+    n_columns = ceil(len(matrices) / ceil(len(matrices) / fitting))  # rows about equally full
     letters = int(shared.panel_width(n_columns, yaxis) / len(outcomes) / shared.LETTER)
     xaxis = theme.category_axis(numbers if numbered else outcomes, max(letters, 4))
     height = fit.n_states * theme.row_height(yaxis, 26 if numbered else 44)

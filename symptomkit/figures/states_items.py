@@ -1,6 +1,7 @@
 """Figures of the answers: what each state is like, their trends, and how well the model fits them."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -26,48 +27,44 @@ def profile_bars(fit: StatesFit, by_arm: bool = False, items: Sequence[str] | No
 
     `by_arm` gives each arm a bar after baseline: for a graded item, its mean on a scale of 0 to 1.
     """
-    rows, yaxis = _item_axis(fit, fit.coding.items if items is None else items)
+    least = max(6 * len(fit.coding.arms) * by_arm + 3, 20 if len(fit.coding.items) < 25 else 15)
+    rows, yaxis = _item_axis(fit, fit.coding.items if items is None else items, least)
     bars = _arm_bars if by_arm else _level_bars if is_graded(fit) else _presence_bars
     titled = [(state, bars(fit, state, rows)) for state in fit.names]
-    n_columns = _profile_columns(fit)
+    n_columns = fit.n_states if fit.n_states <= 6 else ceil(fit.n_states / 2)
     xaxis = {"range": [0, 1.02], "tickvals": [0, 0.5, 1], "ticktext": ["0", "50", "100"], "title": "%"}
     xaxis |= {"showgrid": True, "tickangle": 0, "tickfont": {"size": 11}}
-    height = (rows.max() + 1) * _row_height(fit, yaxis, by_arm)
     layout = {"barmode": "group" if by_arm else "stack", "bargap": 0.25, "legend_traceorder": "normal"}
-    return panels(titled, n_columns, height, xaxis, yaxis, **layout)
+    return panels(titled, n_columns, max(yaxis["range"][0], 40), xaxis, yaxis, **layout)
 
 
-def profile_pages(fit: StatesFit, by_arm: bool = False) -> list[list[str]]:
-    """The items, in runs whose `profile_bars` each fit on a page."""
-    rows, yaxis = _item_axis(fit, fit.coding.items)
-    room = (shared.TALLEST - 90) / -(-fit.n_states // _profile_columns(fit)) - 70
-    n_pages = np.ceil((rows.max() + 1) * _row_height(fit, yaxis, by_arm) / room)
-    return [run.tolist() for run in np.array_split(rows.index.to_numpy(), min(n_pages, len(rows)))]
+def profile_pages(fit: StatesFit, by_arm: bool = False) -> list[go.Figure]:
+    """`profile_bars`, in as many figures as it takes for each to fit on a page."""
+    figures, items = [profile_bars(fit, by_arm)], fit.coding.items
+    while (tallest := max(f.layout.height for f in figures)) > shared.TALLEST and len(figures) < len(items):
+        n_pages = min(max(len(figures) + 1, tallest // shared.TALLEST), len(items))
+        figures = [profile_bars(fit, by_arm, run.tolist()) for run in np.array_split(items, n_pages)]
+    return figures
 
 
-def _profile_columns(fit: StatesFit) -> int:
-    return fit.n_states if fit.n_states <= 6 else -(-fit.n_states // 2)
-
-
-def _row_height(fit: StatesFit, yaxis: Axis, by_arm: bool) -> int:
-    wrapped = theme.row_height(yaxis, 0)
-    least = max(6 * len(fit.coding.arms) * by_arm + 3, 15 if len(yaxis["tickvals"]) > 24 else 19)
-    return max(least, wrapped - 5 + 20 * (len(yaxis["tickvals"]) < 3))
-
-
-def _item_axis(fit: StatesFit, items: Sequence[str]) -> tuple[pd.Series, Axis]:
-    """Each item's row, and an axis on which the domains' names head their items."""
+def _item_axis(fit: StatesFit, items: Sequence[str], least: int) -> tuple[pd.Series, Axis]:
+    """Each item's place, in pixels down an axis on which the domains' names head their items."""
     headed = 1 < len(fit.coding.domains) < len(fit.coding.items)
-    names: list[str] = []
-    rows: dict[str, int] = {}
+    width = 36 if fit.n_states < 5 else 30
+    labels: list[str] = []
+    rows = {}
     for domain, members in fit.coding.domains.items():
         shown = [item for item in members if item in items]
-        names += [domain] * (headed and bool(shown))
-        rows |= {item: len(names) + k for k, item in enumerate(shown)}
-        names += shown
-    axis = theme.category_axis(names, 32 if fit.n_states < 5 else 26, downwards=True)
-    axis["ticktext"] = [t if k in rows.values() else f"<b>{t}</b>" for k, t in enumerate(axis["ticktext"])]
-    return pd.Series(rows), axis
+        if headed and shown:
+            labels.append(f"<b>{theme.label(domain, width)}</b>")
+        for item in shown:
+            rows[item] = len(labels)
+            labels.append(theme.label(item, width))
+    breaks = [text.count("<br>") for text in labels]
+    heights = np.array([max(least, theme.LINE * (n + 1) + 6 * (n > 0)) for n in breaks])
+    places = heights.cumsum() - heights / 2
+    axis = {"tickvals": places, "ticktext": labels, "range": [heights.sum(), 0], "showgrid": False}
+    return pd.Series(places[[*rows.values()]], rows), axis
 
 
 def _bars(values: pd.Series, rows: pd.Series, colour: str, name: object = None) -> Trace:
@@ -140,31 +137,20 @@ def domain_trends(fit: StatesFit) -> go.Figure:
 def fit_plot(fit: StatesFit) -> go.Figure:
     """Each domain's observed mean, and the mean that the model expected from the patients' earlier visits."""
     table, visits = fit.checks.by_visit, pd.Index(fit.coding.visits)
-    marks = {"color": theme.INK, "size": 7 if len(visits) < 30 else 3}
-    looks: dict[str, Trace] = {
-        "fitted": {
-            "mode": "lines" if len(visits) > 1 else "markers",
-            "marker": {"symbol": "x-open", "size": 10},
-        }
-        | {"line": {"color": theme.ACCENT, "width": 2}},
-        "observed": {"mode": "markers", "marker": marks},
-    }
-    own = [table[table.index.isin([domain], "domain")].droplevel(0) for domain in fit.coding.domains]
-    return _domain_panels(
-        fit,
-        [
-            [
-                {"type": "scatter", "y": rows[name].reindex(visits), "name": name} | look
-                for name, look in looks.items()
-            ]
-            for rows in own
-        ],
-    )
+    line = {"mode": "lines" if len(visits) > 1 else "markers", "line": {"color": theme.ACCENT, "width": 2}}
+    dots = {"mode": "markers", "marker": {"color": theme.INK, "size": 7 if len(visits) < 30 else 3}}
+    looks = {"fitted": line | {"marker": {"symbol": "x-open", "size": 10}}, "observed": dots}
+
+    def traces(domain: str) -> list[Trace]:
+        own = table.reindex(pd.MultiIndex.from_product([[domain], visits]))
+        return [{"type": "scatter", "y": own[name], "name": name, **look} for name, look in looks.items()]
+
+    return _domain_panels(fit, [traces(domain) for domain in fit.coding.domains])
 
 
 def _domain_panels(fit: StatesFit, traces: list[list[Trace]]) -> go.Figure:
     n_columns = 2 if len(traces) == 4 else min(len(traces), 3 + (len(traces) > 9) + (len(traces) > 24))
-    n_rows = -(-len(traces) // n_columns)
+    n_rows = ceil(len(traces) / n_columns)
     titles = fit.coding.domains if len(traces) > 1 else [""]
     yaxis = shared.PERCENT | {"title": "Mean score" if is_graded(fit) else "Symptoms present"}
     height = np.clip((shared.TALLEST - 120) / n_rows - 55, 40, 220 if n_rows == 1 else 150)
@@ -181,21 +167,15 @@ def residual_heatmap(fit: StatesFit) -> go.Figure:
     z[second, first] = checks.pairs["z"]
     np.fill_diagonal(z, checks.lags["z"].reindex(items))
     names = [f"{item if len(item) <= 30 else item[:29] + '…'} ({j})" for j, item in enumerate(items, 1)]
-    every = -(-len(items) // _MOST_NAMED)
-    xaxis, yaxis = (
-        theme.category_axis(range(1, len(items) + 1)),
-        theme.category_axis(names, 40, downwards=True),
-    )
-    for axis, step in ((xaxis, -(-len(items) // 20)), (yaxis, every)):
-        axis |= {key: axis[key][::step] for key in ("tickvals", "ticktext")}
+    xaxis = _thinned(theme.category_axis(range(1, len(items) + 1)), 20) | {"title": "Item", "tickangle": 0}
+    yaxis = _thinned(theme.category_axis(names, 40, downwards=True), _MOST_NAMED) | {"ticks": ""}
+    gap = int(len(items) <= _MOST_NAMED)
     cells = {"type": "heatmap", "z": z, "zmin": -5, "zmax": 5, "colorscale": theme.DIVERGING}
-    cells |= {
-        "xgap": int(every == 1),
-        "ygap": int(every == 1),
-        "colorbar": {"title": "z", "lenmode": "pixels", "len": 140},
-    }
+    cells |= {"xgap": gap, "ygap": gap, "colorbar": {"title": "z", "lenmode": "pixels", "len": 140}}
     cells |= {"hovertemplate": "z = %{z:.1f}<extra></extra>", "hoverongaps": False}
-    height = np.clip(17 * len(items), 130, 15 * _MOST_NAMED)
-    return panels(
-        [("", [cells])], 1, height, xaxis | {"title": "Item", "tickangle": 0}, yaxis | {"ticks": ""}
-    )
+    return panels([("", [cells])], 1, np.clip(17 * len(items), 130, theme.LINE * _MOST_NAMED), xaxis, yaxis)
+
+
+def _thinned(axis: Axis, most: int) -> Axis:
+    step = ceil(len(axis["tickvals"]) / most)
+    return axis | {key: axis[key][::step] for key in ("tickvals", "ticktext")}

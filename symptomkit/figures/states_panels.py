@@ -1,6 +1,7 @@
 """What the figures of symptom states share: panels on common axes, and series over the visits."""
 
 from collections.abc import Iterable, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,9 @@ def panels(
 ) -> go.Figure:
     """Traces with a name enter the legend, once. Only the outer panels label their axes."""
     n_columns = min(n_columns, len(titled))
-    n_rows = -(-len(titled) // n_columns)
+    n_rows = ceil(len(titled) / n_columns)
     width = panel_width(n_columns, yaxis)
-    titles = [theme.label(title, max(int(width / LETTER), 6)) for title, _ in titled]
+    titles = [theme.label(title, int((width + _GAP / 2) / LETTER) + 1) for title, _ in titled]
     heading = theme.LINE * _n_lines(titles) + 8 if any(titles) else 0
     across = n_columns * (width + _GAP) - _GAP
     down = n_rows * (heading + panel_height + _GAP) - _GAP
@@ -86,7 +87,7 @@ def _legend_height(names: list[str]) -> float:
     if not names:
         return 0
     widths = [45 + LETTER * max(map(len, name.split("<br>"))) for name in names]
-    n_rows = 1 if sum(widths) < theme.WIDTH else -(-len(names) // max(theme.WIDTH // max(widths), 1))
+    n_rows = 1 if sum(widths) < theme.WIDTH else ceil(len(names) / max(theme.WIDTH // max(widths), 1))
     return 10 + n_rows * (theme.LINE * _n_lines(names) + 5)
 
 
@@ -132,7 +133,7 @@ def visit_axis(fit: StatesFit, n_columns: int = 1, visits: Sequence[object] | No
     room = panel_width(n_columns, {"title": True})
     longest_word = min(max(len(word) for name in names for word in name.split() or [""]), 14)
     letters = max(int(room / len(names) / LETTER) - 1, longest_word)
-    step = int(np.ceil((min(letters, max(map(len, names))) + 0.9) * LETTER * len(names) / room))
+    step = ceil((min(letters, max(map(len, names))) + 0.9) * LETTER * len(names) / room)
     shown = range(0, len(names), step) if len(names) <= _MOST_MARKED else spread(len(names), 7 - n_columns)
     margin = max(0.4, len(names) / 40)
     return {

@@ -41,23 +41,16 @@ def bic_plot(comparison: Comparison) -> go.Figure:
     traces.append(chosen | {"marker": ring, "name": "reported", "hoverinfo": "skip"})
 
     widest = max(fit.bic for fit in comparison.fits) - lowest
-    ticks = np.array(
-        [0, *(step * 10**power for power in range(1, 9) for step in ((1, 3) if widest < 1e5 else (1,)))]
-    )
-    ticks = ticks[: np.searchsorted(ticks, widest) + 1]
-    yaxis = {
-        "title": "BIC above the lowest",
-        "tickvals": height(ticks),
-        "ticktext": [f"{t:,}" for t in ticks],
-    }
-    yaxis["range"] = np.array([-0.07, 1.07]) * height(max(widest, 10))
+    ticks = np.append(0, np.outer(10 ** np.arange(1, 9), [1, 3] if widest < 1e5 else [1]))
+    yaxis = {"tickvals": height(ticks), "ticktext": [f"{tick:,}" for tick in ticks]}
+    yaxis |= {"title": "BIC above the lowest", "range": np.array([-0.07, 1.07]) * height(max(widest, 10))}
     xaxis = {"title": "Number of states", "tickvals": sorted(comparison.options.n_states)}
     return panels([("", traces)], 1, 230, xaxis, yaxis)
 
 
 def low_state_plot(arms: ArmComparison) -> go.Figure:
     """Each arm's probability of being alive and in the low-symptom state, at each visit."""
-    title = "Alive and in the low-symptom state" if arms.fit.has_deaths else "In the low-symptom state"
+    title = "Alive and low-symptom" if arms.fit.has_deaths else "In the low-symptom state"
     yaxis = shared.PERCENT | {"title": title}
     return panels([("", shared.by_arm(arms.fit, arms.low))], 1, 210, shared.visit_axis(arms.fit), yaxis)
 

@@ -117,11 +117,8 @@ def test_many_items_are_spread_over_pages():
     items = {f"A long question, number {j}, about how the patient has felt": (0.2, 0.7) for j in range(90)}
     fit = fitted(TRIAL.model_copy(update={"profiles": items, "domains": {}}), 40, family="domain")
     pages = profile_pages(fit)
-    assert [item for page in pages for item in page] == list(items)
-    figures = [
-        *(sk.figures.profile_bars(fit, items=page) for page in pages),
-        sk.figures.residual_heatmap(fit),
-    ]
+    assert [item for page in pages for item in page.data[0].hovertext] == list(items)
+    figures = [*pages, sk.figures.residual_heatmap(fit)]
     assert max(figure.layout.height for figure in figures) <= TALLEST
 
 

@@ -30,9 +30,9 @@ def residuals(analysis: StatesAnalysis) -> Section:
     checks = fit.checks
     kinds = {
         "means by domain and visit": (checks.by_visit, lambda at: f"{at[0]} at {visit_name(fit, at[1])}"),
-        "means by item": (checks.by_item, str),
-        "correlations between items": (checks.pairs, " with ".join),
-        "correlations with the visit before": (checks.lags, str),
+        "means by item": (checks.by_item, quoted),
+        "correlations between items": (checks.pairs, lambda pair: " with ".join(map(quoted, pair))),
+        "correlations with the visit before": (checks.lags, quoted),
     }
     lines = []
     for kind, (table, name) in kinds.items():
@@ -86,8 +86,8 @@ def _classification_table(fit: StatesFit) -> Table:
     visits, means = raw.iloc[:, :1].set_axis(["Visits"], axis=1), raw.iloc[:, 1:].map(percent)
     return Table(
         raw,
-        f"How surely the completed visits are assigned to states ({_checked(fit)}).",
-        pd.concat({"": visits, "Mean probability of": means}, axis=1).rename_axis("Likeliest state"),
+        f"The completed visits by likeliest state, and their mean probability of each state ({_checked(fit)}).",
+        pd.concat([visits, means], axis=1).rename_axis("Likeliest state"),
         "A diagonal near 100% means that the states are easy to tell apart.",
     )
 

@@ -88,7 +88,7 @@ def time_unit(fit: StatesFit) -> str:
 
 def time_digits(length: float) -> int:
     """Decimals for a part of this length of time."""
-    return digits_for(5 * length)
+    return max(digits_for(length) - 1, int(length < 100))
 
 
 def duration(fit: StatesFit, length: float) -> str:

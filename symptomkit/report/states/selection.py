@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from symptomkit.figures.states_items import is_graded, profile_bars, profile_pages
+from symptomkit.figures.states_items import is_graded, profile_pages
 from symptomkit.figures.states_study import bic_plot, family_letters
-from symptomkit.report.blocks import Block, Bullets, Caution, Figure, Prose, Section, Table
+from symptomkit.report.blocks import Bullets, Caution, Figure, Prose, Section, Table
 from symptomkit.report.states.analysis import StatesAnalysis
 from symptomkit.report.states.phrases import sample, sum_score, with_intervals, without_patients
 from symptomkit.report.wording import MISSING, count, number, p_value, percent
@@ -105,22 +105,15 @@ def profiles(analysis: StatesAnalysis) -> Section:
     )
     averaged = " They are averaged over more and less prone patients." * (fit.options.random_effect != "none")
     at_means = " The arms and covariates are at their means." * bool(fit.model.item_terms)
+    caption, pages = f"{shown} ({sample(fit)}).{averaged}{at_means}", profile_pages(fit)
+    parts = [f" Part {k + 1} of {len(pages)}." * (len(pages) > 1) for k in range(len(pages))]
     return Section(
         [
-            *profile_figures(fit, f"{shown} ({sample(fit)}).{averaged}{at_means}"),
+            *(Figure(page, caption + part) for page, part in zip(pages, parts, strict=True)),
             Caution(analysis.why_not_renamed) if analysis.why_not_renamed else None,
             state_table(fit, "The states in brief"),
         ]
     )
-
-
-def profile_figures(fit: StatesFit, caption: str, by_arm: bool = False) -> list[Block]:
-    pages = profile_pages(fit, by_arm)
-    parts = [f" Part {k + 1} of {len(pages)}." * (len(pages) > 1) for k in range(len(pages))]
-    return [
-        Figure(profile_bars(fit, by_arm, items), caption + part)
-        for items, part in zip(pages, parts, strict=True)
-    ]
 
 
 def expected_sums(fit: StatesFit) -> pd.Series:

@@ -1,17 +1,18 @@
 """The effects of the treatment and the covariates: on the answers, and on the moves between states."""
 
+from math import ceil
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from symptomkit.figures.states_chain import move_effects, transition_forest
-from symptomkit.figures.states_items import is_graded
+from symptomkit.figures.states_items import is_graded, profile_pages
 from symptomkit.figures.states_panels import TALLEST
 from symptomkit.report.blocks import Block, Figure, Prose, Section, Table
 from symptomkit.report.states import phrases
 from symptomkit.report.states.analysis import StatesAnalysis
 from symptomkit.report.states.phrases import sample, with_intervals
-from symptomkit.report.states.selection import profile_figures
 from symptomkit.report.wording import listed, number, p_value
 from symptomkit.states.result import StatesFit
 
@@ -48,18 +49,24 @@ def effects(analysis: StatesAnalysis) -> Block:
         + f" It is adjusted for {listed(options.covariates)} too."
         * bool(options.covariates)
     )
-    bars = "mean answer, as a percentage of the highest," if is_graded(fit) else "probability of each symptom"
-    caption = f"The {bars} after baseline, by state and arm ({phrases.arm_sizes(fit)})."
     section = Section(
         [
             Prose(about) if has_arms else None,
             _item_effects(fit) if len(fit.effects) else None,
             _tests(fit) if fit.identified and len(fit.tests) else None,
-            *(profile_figures(fit, caption, by_arm=True) if has_arms else ()),
+            _profiles_by_arm(fit) if has_arms else None,
             *move_forests(fit, move_effects(fit)),
         ]
     )
     return section if section.blocks else Prose("The model has no treatment and no covariates.")
+
+
+def _profiles_by_arm(fit: StatesFit) -> Figure:
+    first, *more = profile_pages(fit, by_arm=True)
+    bars = "mean answer, as a percentage of the highest," if is_graded(fit) else "probability of each symptom"
+    caption = f"The {bars} after baseline, by state and arm ({phrases.arm_sizes(fit)})."
+    rest = " An arm shifts every item alike, so only the first are drawn; tables.xlsx has them all."
+    return Figure(first, caption + rest * bool(more))
 
 
 def _references(fit: StatesFit, *parts: str) -> str:
@@ -113,11 +120,11 @@ def move_forests(fit: StatesFit, table: pd.DataFrame) -> list[Block]:
     # The levels of one categorical covariate stay together.
     alike = terms.groupby(terms.str.extract(r"(.*?)\[", expand=False).fillna(""), sort=False)
     for group in (
-        run for _, own in alike for run in np.array_split(own.values, -(-len(own) // _MOST_SERIES))
+        run for _, own in alike for run in np.array_split(own.values, ceil(len(own) / _MOST_SERIES))
     ):
         rows = table[table.index.isin(group, "term")]
         outcomes = table.index.unique("outcome").intersection(rows.index.unique("outcome"), sort=False)
-        n_pages = -(-transition_forest(fit, rows).layout.height // (TALLEST - 60))
+        n_pages = ceil(transition_forest(fit, rows).layout.height / (TALLEST - 60))
         pages += [
             rows[rows.index.isin(run, "outcome")] for run in np.array_split(outcomes.to_numpy(), n_pages)
         ]
