@@ -12,7 +12,7 @@ from symptomkit.consistency.block import Block, Model, locate, start
 from symptomkit.consistency.density import PRODUCT, log_likelihood, log_posterior
 from symptomkit.consistency.groups import shift_groups, update_hyperparameters
 from symptomkit.consistency.hamiltonian import trade, update_diary
-from symptomkit.consistency.modes import Modes, find_modes, jump, no_modes
+from symptomkit.consistency.modes import REACH, Modes, find_modes, jump, no_modes
 
 _MOST_WATCHED = 40  # draws of every parameter that are held during warm-up
 
@@ -89,9 +89,10 @@ class Chains:
         if warm_up > _MOST_WATCHED:
             self._run(learning[:-_MOST_WATCHED])
         draws = self._run(learning[-_MOST_WATCHED:], kept=range(self.rows[-1].stop))
-        self._move.modes = find_modes(self.block, self._state.coords.T, draws, n_chains, rng)
-        if self._move.modes.in_reach.any():
+        modes = self._move.modes = find_modes(self.block, self._state.coords.T, draws, n_chains, rng)
+        if modes.in_reach.any():
             self._run(np.zeros(warm_up))
+            modes.in_reach[:] = modes.best > REACH
 
     def draw(self, n_draws: int, thin: int, kept: Any) -> np.ndarray:
         """The next draws of the rows `kept`: (row, draw, chain)."""

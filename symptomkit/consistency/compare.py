@@ -49,7 +49,8 @@ def compare_consistency(panel: Panel, *, seed: int = 0, **keys: Any) -> Comparis
     )
     diaries = Diaries.of(panel, options)
     table = screen(diaries, options, seed)
-    best = ConsistencyFit.of(diaries, options, *options.models[table["waic"].argmin()], seed)
+    threshold, grouped = options.models[table["waic"].argmin()]
+    best = ConsistencyFit.of(diaries, options, threshold, grouped, seed)
     return Comparison(table, best, screen_notices(table))
 
 

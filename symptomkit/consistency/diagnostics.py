@@ -3,6 +3,8 @@
 These agree with arviz-stats, which takes longer over a patient's 27 quantities than sampling them does.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import fft
 from scipy.special import ndtri
@@ -10,8 +12,9 @@ from scipy.special import ndtri
 MAX_RHAT, MIN_ESS = 1.01, 400
 
 
-def converged(rhat: np.ndarray, ess: np.ndarray) -> bool:
-    return bool(np.all(rhat < MAX_RHAT) and np.all(ess >= MIN_ESS))
+def converged(rhat: Any, ess: Any) -> Any:
+    """For numbers, arrays or columns of them."""
+    return (rhat < MAX_RHAT) & (ess >= MIN_ESS)
 
 
 def diagnose(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from symptomkit.data.log import count, listing
 from symptomkit.errors import InputError
 
 _HOURS = {"minutes": 1 / 60, "hours": 1.0, "days": 24.0}
+_STRIP = 500  # episodes compared with all others at a time, so that a long diary needs little memory
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +37,7 @@ class Diaries:
             raise InputError("Consistency needs a checklist of at least two symptoms.")
         close, notices = _close_episodes(panel, options)
         spaced = panel.responses[~close]
-        least = max(options.min_episodes, options.episodes if isinstance(options.episodes, int) else 0)
+        least = options.fewest_episodes
         lengths = spaced.groupby(level="patient", sort=False).size()
         patients = lengths.index[lengths >= least]
         if patients.empty:
@@ -118,10 +119,10 @@ def jaccard(ticks: np.ndarray) -> float:
     """
     ticked, answered = (ticks > 0).astype(np.float32), (ticks != 0).astype(np.float32)
     total, n_pairs = 0.0, 0
-    for top in range(0, len(ticks), 500):  # in strips, so that a long diary needs little memory
-        strip = slice(top, top + 500)
+    for top in range(0, len(ticks), _STRIP):
+        strip = slice(top, top + _STRIP)
         shared = ticked[strip] @ ticked.T
         either = np.triu(ticked[strip] @ answered.T + answered[strip] @ ticked.T - shared, top + 1)
         total += (shared[either > 0] / either[either > 0]).sum(dtype=float)
-        n_pairs += np.count_nonzero(either)
+        n_pairs += int(np.count_nonzero(either))
     return total / n_pairs if n_pairs else np.nan

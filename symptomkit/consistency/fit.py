@@ -90,7 +90,7 @@ class ConsistencyFit(Printed):
 
     @property
     def dic(self) -> float:
-        """The paper's: with the posterior means of the propensities, intensities and precisions plugged in."""
+        """The paper's, at the posterior means of the propensities, intensities and precisions."""
         return float(self.deviances["dic"].sum())
 
     @property
@@ -221,4 +221,4 @@ def model_of(diaries: Diaries, options: ConsistencyOptions, threshold: Threshold
 
 
 def model_name(threshold: str, grouped: bool) -> str:
-    return f"{threshold.replace('_', ' + ')} threshold, {'grouped' if grouped else 'ungrouped'}"
+    return f"{'grouped' if grouped else 'ungrouped'} {threshold.replace('_', ' + ')} threshold"

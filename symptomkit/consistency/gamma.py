@@ -59,7 +59,7 @@ class GammaRegression:
             thin *= 1 + points.shape[1] // 6  # fewer proposals are accepted as the terms grow
             state = sampler.run_mcmc(state, _N_DRAWS, thin_by=thin, skip_initial_state_check=True)
             draws = sampler.get_chain().transpose(2, 0, 1)
-            if converged(*diagnose(draws)):
+            if converged(*diagnose(draws)).all():
                 break
         return draws
 

@@ -14,24 +14,26 @@ from symptomkit.consistency.block import Block, locate
 from symptomkit.consistency.density import PRODUCT, SUM_PRODUCT, log_likelihood, log_posterior
 
 SIGNAL, NOISE = 0, 1
+REACH = -10.0  # jumps are given up if no log acceptance ratio of the warm-up is above this
 
 
 class Modes(NamedTuple):
     centre: np.ndarray  # (mode, parameter, chain)
     scale: np.ndarray  # (mode, parameter, chain)
     in_reach: np.ndarray  # (diary,): whether jumps are worth trying
+    best: np.ndarray  # (diary,): the highest log acceptance ratio so far
     noise: Block  # with the masses and the steps that suit the noise mode
 
 
 def no_modes(block: Block) -> Modes:
     empty = np.empty((2, 0, 0), f32)
-    return Modes(empty, empty, np.zeros(len(block.step), bool), block)
+    return Modes(empty, empty, np.zeros(len(block.step), bool), np.full(len(block.step), -np.inf), block)
 
 
 def find_modes(
     block: Block, x: np.ndarray, draws: np.ndarray, n_chains: int, rng: np.random.Generator
 ) -> Modes:
-    """Place the signal mode by the chains' `draws` (parameter, draw, chain), and the noise mode by the priors."""
+    """Place the signal mode by the `draws` (parameter, draw, chain), and the noise mode by the priors."""
     by_version = draws.reshape(*draws.shape[:2], -1, n_chains)
     signal = np.repeat([by_version.mean(axis=(1, 3)), by_version.std(axis=(1, 3)) + 1e-3], n_chains, axis=2)
     shape, log_rate = block.shape[: len(draws)], block.log_rate[: len(draws)]
@@ -47,18 +49,19 @@ def find_modes(
         r = (slope + np.sqrt(slope**2 + 4 * power * bend)) / (2 * bend)
         centre[end - 1], scale[end - 1] = 2 * np.log(r), 2 / np.sqrt(power + bend * r**2)
     noise = block._replace(mass=scale**-2, coupling=0 * block.coupling, step=np.full_like(block.step, 0.35))
-    modes = Modes(
-        np.array([signal[0], centre]), np.array([signal[1], scale]), no_modes(block).in_reach, noise
+    modes = no_modes(block)._replace(
+        centre=np.array([signal[0], centre]), scale=np.array([signal[1], scale]), noise=noise
     )
-    for diary, n_parameters in enumerate(np.diff(block.first_row)):
-        # The map between the modes is rough, and more so with more parameters.
-        modes.in_reach[diary] = jump(block, modes, diary, x, rng) > -12 - 0.3 * n_parameters
+    for diary in range(len(block.step)):
+        jump(block, modes, diary, x, rng)
+    # One try says little, and less with more parameters.
+    modes.in_reach[:] = modes.best > REACH - 0.3 * np.diff(block.first_row)
     return modes
 
 
 @kernel
-def jump(block: Block, modes: Modes, diary: int, x: np.ndarray, rng: np.random.Generator) -> float:
-    """Propose the point that lies alike in the other mode. Returns the best log ratio among the chains."""
+def jump(block: Block, modes: Modes, diary: int, x: np.ndarray, rng: np.random.Generator) -> None:
+    """Propose the point that lies alike in the other mode."""
     sign, top, end = locate(block, diary)
     centre, scale, last, n_chains = modes.centre, modes.scale, end - 1, x.shape[1]
     moved, log_jacobian = np.empty((end - top, n_chains), f32), np.zeros(n_chains)
@@ -78,13 +81,11 @@ def jump(block: Block, modes: Modes, diary: int, x: np.ndarray, rng: np.random.G
     log_likelihood(sign, moved, block.form, proposed)
     before = log_posterior(likelihood, x[top:end], shape, log_rate)
     after = log_posterior(proposed, moved, shape, log_rate)
-    best = -np.inf
     for c in range(n_chains):
         log_ratio = after[c] - before[c] + log_jacobian[c]
-        best = max(best, log_ratio)
+        modes.best[diary] = max(modes.best[diary], log_ratio)
         if np.log(rng.random()) < log_ratio:
             for j in range(len(likelihood)):
                 likelihood[j, c] = proposed[j, c]
             for i in range(top, end):
                 x[i, c] = moved[i - top, c]
-    return best

@@ -62,6 +62,11 @@ class ConsistencyOptions(Options):
         return self
 
     @property
+    def fewest_episodes(self) -> int:
+        """What a diary needs to be analysed."""
+        return max(self.min_episodes, self.episodes if isinstance(self.episodes, int) else 0)
+
+    @property
     def models(self) -> list[tuple[Threshold, bool]]:
         """Each threshold and grouping that is asked for."""
         thresholds = self.threshold if isinstance(self.threshold, tuple) else (self.threshold,)

@@ -58,7 +58,7 @@ def _sample(
         hyperparameters = np.concatenate(segments, axis=1)
         settled = all(_settled(posterior, screen) for posterior in found)
         if settled and model.groups and not screen:
-            settled = converged(*diagnose(hyperparameters[block.shape[shared, 0] > 0]))
+            settled = converged(*diagnose(hyperparameters[block.shape[shared, 0] > 0])).all()
         if settled:
             break
     return found, hyperparameters
@@ -66,7 +66,7 @@ def _sample(
 
 def _settled(posterior: Posterior, screen: bool) -> bool:
     estimate, (ess, rhat) = posterior.estimate, posterior.symptoms.T[3:5]
-    return estimate.rhat < SCREEN_RHAT if screen else estimate.converged and converged(rhat, ess)
+    return estimate.rhat < SCREEN_RHAT if screen else estimate.converged and converged(rhat, ess).all()
 
 
 class _Tally:

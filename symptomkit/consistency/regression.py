@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from symptomkit.consistency.design import INTERCEPT, SHAPE, SPARE_PATIENTS, Design
-from symptomkit.consistency.diagnostics import MAX_RHAT, MIN_ESS, diagnose
+from symptomkit.consistency.diagnostics import converged, diagnose
 from symptomkit.consistency.estimate import score
 from symptomkit.consistency.options import ConsistencyOptions
 from symptomkit.consistency.printing import Printed
@@ -52,7 +52,7 @@ class Regression(Printed):
         effects = summarise(draws, pd.Index([INTERCEPT, *columns, SHAPE], name="term")).assign(
             ess=ess, rhat=rhat
         )
-        unsettled = effects.index[(rhat >= MAX_RHAT) | (ess < MIN_ESS)]
+        unsettled = effects.index[~converged(rhat, ess)]
         notices = {
             f"The regression leaves out {count(missing, 'patient')} with a missing value.": missing,
             f"Aliased with other terms, and so left out: {listing(lost)}.": lost,
@@ -104,7 +104,7 @@ class Regression(Printed):
         for name in Terms.variables(self.terms):
             if name in self.design.terms.scaling:
                 values, sd = self.design.frame[name], self.design.terms.scaling[name][1]
-                names.append((name, f"{float(f'{sd:.3g}'):g} higher"))
+                names.append((name, f"higher by {float(f'{sd:.3g}'):g} (1 SD)"))
                 log_means.append([self._overall(name, values + side * sd / 2) for side in (1, -1)])
             elif len(levels := list(self._levels(name))) > 1:
                 (first, reference), *others = levels

@@ -77,6 +77,7 @@ def example_diary(seed: int = 0) -> tuple[dict[str, pd.DataFrame], dict[str, Any
     log_sigma = 0.45 * (patients["sex"] == "Female") - 0.08 * (patients["awareness"] - 4) - 0.2
     sigma = np.exp(log_sigma + rng.normal(0, 0.2, n))
     diary = simulate_diary(typical_lengths(n, rng), sigma, rng.beta(12, 72, n), int(rng.integers(2**32)))
+    diary["none"] = (diary[ITEMS[:-1]].sum(axis=1) == 0).astype(int)
     covariates = [*patients.columns, *_INTERACTIONS]
     patients.insert(0, "patient", diary["patient"].unique())
     keys = {

@@ -20,7 +20,7 @@ _ROOT_HALF_BITS = f32(np.sqrt(0.5)).view(np.int32)
 _MILLS_RANGE = f32(4)
 
 
-def _polynomial(function: Callable[[Any], Any], degree: int, low: float, high: float) -> Callable[[f32], f32]:
+def _polynomial(function: Callable[[Any], Any], degree: int, low: Any, high: Any) -> Callable[[f32], f32]:
     """A compiled polynomial of odd degree that is close to `function` from low to high."""
     series = Chebyshev.interpolate(function, degree, domain=[low, high]).convert(kind=Polynomial)
     (top_even, top_odd), *rest = map(tuple, series.coef.astype(f32).reshape(-1, 2)[::-1])

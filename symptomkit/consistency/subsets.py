@@ -50,12 +50,19 @@ def _pool(length: int, label: str, model: Model, signs: Signs, rng: np.random.Ge
         hopeful = error * np.sqrt(n_subsets / most) < 1.3 * MAX_ERROR
         if np.any(hopeful & (rhat >= MAX_SUBSET_RHAT)) and len(thinning) > 1:
             thinning, batches = thinning[1:], []
-        elif n_subsets >= most or np.all(error[hopeful] < np.interp(n_subsets, *_AIMS)):
+        elif n_subsets >= most or _precise(error[hopeful], n_subsets):
             break
     ess, passed = scores.var(axis=(1, 2, 3)) / error**2, (error < MAX_ERROR) & (rhat < MAX_SUBSET_RHAT)
     return [
         Estimate(draws[i].reshape(-1, 2), rhat[i], ess[i], passed[i], n_subsets) for i in range(len(signs))
     ]
+
+
+def _precise(error: np.ndarray, n_subsets: int) -> bool:
+    """The largest of many noisy errors overstates the truth, so a tenth of them may miss the aim."""
+    return bool(
+        np.all(error < MAX_ERROR) and (error > np.interp(n_subsets, *_AIMS)).sum() <= len(error) // 10
+    )
 
 
 def _chance(length: int | None, model: Model, signs: Signs, rng: np.random.Generator) -> np.ndarray:

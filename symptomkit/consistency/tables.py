@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from symptomkit.consistency.diagnostics import MAX_RHAT, MIN_ESS, diagnose
+from symptomkit.consistency.diagnostics import converged, diagnose
 from symptomkit.consistency.diaries import Diaries, jaccard
 from symptomkit.consistency.estimate import Estimate, score
 from symptomkit.consistency.posterior import Posterior
@@ -45,7 +45,7 @@ def patients(diaries: Diaries, estimates: Sequence[Estimate], chance: np.ndarray
     split = [estimate.two_modes and not estimate.converged for estimate in estimates]
     faults = [rate == 0, rate == 1, split, ~table["converged"]]
     note = np.select(faults, [NO_TICK, ALL_TICKS, TWO_MODES, NOT_CONVERGED], "")
-    ranked, rng = np.flatnonzero(note == ""), np.random.default_rng(seed)
+    ranked, rng = np.flatnonzero(note == "").tolist(), np.random.default_rng(seed)
     draws = np.array([rng.choice(estimates[i].draws.ravel(), 2000) for i in ranked]).reshape(-1, 2000)
     ranks = np.full((2, len(table)), np.nan)
     ranks[:, ranked] = np.quantile(1 + (-draws).argsort(0).argsort(0), [0.025, 0.975], 1, method="nearest")
@@ -95,7 +95,7 @@ def notices(
     """What did not converge or is not ranked. Notices get forwarded, so they count patients and name none."""
 
     def unsettled(table: pd.DataFrame) -> pd.Index:
-        return table.index[(table["rhat"] >= MAX_RHAT) | (table["ess"] < MIN_ESS)]
+        return table.index[~converged(table["rhat"], table["ess"])]
 
     texts = [
         f"{count(n, 'patient')} {'is' if n == 1 else 'are'} neither ranked nor regressed: {reason}."

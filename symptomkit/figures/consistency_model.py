@@ -104,7 +104,7 @@ def trace_plot(fit: "ConsistencyFit", names: pd.Series | None = None) -> go.Figu
 
 
 def predictive_plot(fit: "ConsistencyFit", names: pd.Series | None = None) -> go.Figure:
-    """Agreement between consecutive episodes: in each patient's diary, and in diaries drawn from their fit."""
+    """Agreement between consecutive episodes, in each diary and in diaries drawn from its fit."""
     check = fit.predictive_check.sort_values(["observed", "replicated"])
     outside, traces = ~check["p"].between(0.025, 0.975), []
     for position, (name, rows) in enumerate(

@@ -18,7 +18,7 @@ _LONGEST_NAME = 24
 
 def symptom_matrix(fit: "ConsistencyFit", patient: Any) -> go.Figure:
     """One patient's ticks as recorded, and sorted by frequency (the paper's Figure 1). Grey is missing."""
-    traces, axes = [], {}
+    traces, axes = [], dict[str, Any]()
     colours = [[0, "#F1F4F7"], [0.5, "#A9B2BC"], [1, theme.SEQUENTIAL[-1]]]
     for suffix, sort in (("", False), ("2", True)):
         ticks = fit.diaries.matrix(patient, sort=sort)
@@ -65,7 +65,7 @@ def consistency_scores(fit: "ConsistencyFit", names: pd.Series | None = None) ->
         "line": {"width": 1, "color": theme.MUTED},
     }
     traces.append(dots(patients["place"], patients["chance"], names, name="Ticking at random", marker=chance))
-    xaxis = {"title": "Patients, most consistent first", "range": [0.3, len(patients) + 0.7]}
+    xaxis: dict[str, Any] = {"title": "Patients, most consistent first", "range": [0.3, len(patients) + 0.7]}
     xaxis |= {"dtick": 1} if len(patients) < 12 else {}
     return theme.figure(traces, height=380, xaxis=xaxis, yaxis=SCORE_AXIS)
 
@@ -78,7 +78,9 @@ def score_histograms(*fits: "ConsistencyFit") -> go.Figure:
     for column, fit in enumerate(fits, 1):
         counts, edges = np.histogram(ranked(fit)["consistency"], 20, (0, 100))
         plot.add_bar(x=edges[:-1] + 2.5, y=counts, marker_color=theme.ACCENT, name="", row=1, col=column)
-        plot.update_xaxes(SCORE_AXIS | {"title": f"Score: {fit.name}"}, col=column)
+        plot.update_xaxes(
+            SCORE_AXIS | {"title": f"Score: {fit.name}", "range": [0, 101], "dtick": 20}, col=column
+        )
     return plot.update_yaxes(title="Patients", col=1)
 
 

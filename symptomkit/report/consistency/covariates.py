@@ -99,8 +99,8 @@ def _forests(analysis: ConsistencyAnalysis, terms: Sequence[str], rows: list[str
     first, *_ = next(iter(panels.values()))
     sizes = listed(dict.fromkeys(f"{panel[0].n_patients:,}" for panel in panels.values()))
     caption = (
-        f"The effect of each {what}, with its 95% interval, in {sizes} patients. To the right is more consistent. "
-        + _units(first)
+        f"The effect of each {what}, with its 95% interval, in {sizes} patients. To the right is more "
+        "consistent. " + _units(first)
     )
     n_pages = -(-len(rows) // _ROWS_A_PAGE)
     pages = [rows[page * len(rows) // n_pages : (page + 1) * len(rows) // n_pages] for page in range(n_pages)]
@@ -158,5 +158,8 @@ def _coefficients(regression: Regression, caption: str) -> Table:
         "Effective draws": table["ess"].round().astype(int),
         "R-hat": [number(rhat, 3) for rhat in table["rhat"]],
     }
-    note = f"Effects are on the log of the mean precision; lambda is the Gamma's shape. DIC {number(regression.dic, 1)}."
+    note = (
+        "Effects are on the log of the mean precision; lambda is the Gamma's shape. DIC "
+        f"{number(regression.dic, 1)}."
+    )
     return Table(table, f"{caption} ({_basis(regression)}).", pd.DataFrame(shown), note)

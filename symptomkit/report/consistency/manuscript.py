@@ -14,8 +14,9 @@ from symptomkit.report.wording import count, listed
 
 _THRESHOLDS = {"product": "αβ", "sum": "α + β", "sum_product": "α + β + αβ"}
 _REFERENCE = (
-    "Zulkafli HS, Streftaris G, Gibson GJ, Zammitt NN (2016). Bayesian modelling of the consistency of symptoms "
-    "reported during hypoglycaemia for individual patients. Malaysian Journal of Mathematical Sciences 10(S)."
+    "Zulkafli HS, Streftaris G, Gibson GJ, Zammitt NN (2016). Bayesian modelling of the consistency of "
+    "symptoms reported during hypoglycaemia for individual patients. Malaysian Journal of Mathematical "
+    "Sciences 10(S)."
 )
 
 
@@ -28,13 +29,15 @@ def _model(analysis: ConsistencyAnalysis) -> Iterator[str]:
     fit, options = analysis.fit, analysis.options
     priors, (n_patients, n_episodes) = options.priors, fit.diaries.flow.iloc[-1]
     if spacing_applies(analysis.panel, options):
-        yield f"Episodes less than {options.min_gap_hours:g} hours after the one recorded before were excluded."
-    least = max(options.min_episodes, options.episodes if isinstance(options.episodes, int) else 0)
+        yield (
+            f"Episodes less than {options.min_gap_hours:g} hours after the one recorded before were excluded."
+        )
     yield (
-        f"We analysed the {count(n_patients, 'patient')} with at least {least} episodes ({n_episodes:,} in all), "
-        "with the threshold model of Zulkafli et al. (2016). The probability that a patient reports a symptom in "
-        f"an episode is Φ(log h / σ), where h = {_THRESHOLDS[fit.threshold]}, α is the patient's propensity for "
-        "the symptom and β the intensity of the episode. Consistency is 100 / (1 + σ²)."
+        f"We analysed the {count(n_patients, 'patient')} with at least {options.fewest_episodes} episodes "
+        f"({n_episodes:,} in all), with the threshold model of Zulkafli et al. (2016). The probability that "
+        "a patient reports a symptom in an episode is Φ(log h / σ), where h = "
+        f"{_THRESHOLDS[fit.threshold]}, α is the patient's propensity for the symptom and β the intensity "
+        "of the episode. Consistency is 100 / (1 + σ²)."
     )
     yield f"The priors were β ~ {priors.intensity} and, for the precision, 1/σ² ~ {priors.precision}."
     if not all(each.grouped for each in analysis.groupings):
@@ -42,8 +45,8 @@ def _model(analysis: ConsistencyAnalysis) -> Iterator[str]:
     if any(each.grouped for each in analysis.groupings):
         theta = f"θ ~ {priors.theta}" if isinstance(priors.theta, Gamma) else f"θ = {priors.theta:g}"
         yield (
-            f"With the symptoms in {count(len(analysis.panel.domains), 'group')}, α ~ Gamma(shape θ, rate θ/u), where "
-            f"{theta} and each group's u ~ {priors.group_propensity} is shared by all patients."
+            f"With the symptoms in {count(len(analysis.panel.domains), 'group')}, α ~ Gamma(shape θ, rate "
+            f"θ/u), where {theta} and each group's u ~ {priors.group_propensity} is shared by all patients."
         )
     if analysis.table is not None:
         yield (
@@ -54,17 +57,19 @@ def _model(analysis: ConsistencyAnalysis) -> Iterator[str]:
 
 def _sampling(fit: ConsistencyFit) -> Iterator[str]:
     yield (
-        f"Posteriors were sampled by Hamiltonian Monte Carlo (symptomkit {__version__}, on emcee; seed {fit.seed}), "
-        f"keeping {N_DRAWS} draws from each of {N_CHAINS} chains. Runs were lengthened, up to a limit, until R-hat was "
-        "under 1.01 and there were 400 effective draws."
+        "Posteriors were sampled by Hamiltonian Monte Carlo with jumps between modes (symptomkit "
+        f"{__version__}, on emcee; seed {fit.seed}), keeping {N_DRAWS} draws from each of {N_CHAINS} "
+        "chains. Runs were lengthened, up to a limit, until R-hat was under 1.01 and there were 400 "
+        "effective draws."
     )
     if fit.n_episodes:
-        fewest, most = fit.patients["subsets"].agg(["min", "max"])
+        n_subsets = " to ".join(map(str, fit.patients["subsets"].agg(["min", "max"]).unique()))
         yield (
-            "Since the score depends on the length of the diary, we departed from the published method and scored "
-            f"every patient at {fit.n_episodes} episodes: the model was fitted to {fewest if fewest == most else f'{fewest} to {most}'} random subsets of "
-            "that length, using each episode about equally often, and the posteriors were pooled. The pooled interval "
-            "describes a diary of that length. DIC, WAIC, symptom probabilities and checks use all episodes."
+            "Since the score depends on the length of the diary, we departed from the published method and "
+            f"scored every patient at {fit.n_episodes} episodes: the model was fitted to {n_subsets} random "
+            "subsets of that length, using each episode about equally often, and the posteriors were "
+            "pooled. The pooled interval describes a diary of that length. DIC, WAIC, symptom "
+            "probabilities and checks use all episodes."
         )
     yield "Intervals are equal-tailed 95% credible intervals."
 
@@ -75,8 +80,8 @@ def _regression(analysis: ConsistencyAnalysis) -> Iterator[str]:
         return
     shape = options.priors.inverse_lambda
     yield (
-        "Each ranked patient's posterior mean precision was modelled as Gamma(shape λ, mean m), with log m linear in "
-        f"{listed(map(term_name, options.covariates), 100)}."
+        "Each ranked patient's posterior mean precision was modelled as Gamma(shape λ, mean m), with log m "
+        f"linear in {listed(map(term_name, options.covariates), 100)}."
     )
     if analysis.main_terms and analysis.has_interactions:
         yield "The model was fitted without and with the interactions."

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from symptomkit.consistency.compare import screen_notices
+from symptomkit.consistency.diagnostics import converged
 from symptomkit.consistency.fit import ConsistencyFit
 from symptomkit.figures.consistency_model import group_propensities, predictive_plot, trace_plot
 from symptomkit.figures.consistency_patients import rank_plot, score_histograms
@@ -46,8 +47,8 @@ def grouping(analysis: ConsistencyAnalysis) -> Section:
     if len(fits) > 1:
         rho = pd.DataFrame({fit.name: fit.patients["rank"] for fit in fits}).corr("spearman").iloc[0, 1]
         caption = (
-            f"Ranks of {count(n, 'patient')} with and without symptom groups; 1 is the most consistent. The rank "
-            f"correlation is {number(rho)}. The two models' scores are on different scales."
+            f"Ranks of {count(n, 'patient')} with and without symptom groups; 1 is the most consistent. The "
+            f"rank correlation is {number(rho)}. The two models' scores are on different scales."
         )
         blocks.append(Figure(rank_plot(fits[0], fits[1], analysis.aliases), caption))
     if fits[-1].grouped:
@@ -92,12 +93,12 @@ def convergence(analysis: ConsistencyAnalysis) -> Section:
     note = "The aim is an R-hat under 1.01 and 400 effective draws."
     if fit.n_episodes:
         note += (
-            " At the common length it is an R-hat under 1.05 within subsets, and a Monte Carlo error under 0.5 points; "
-            f"the largest error is {number(fit.patients['mcse'].max())}."
+            " At the common length it is an R-hat under 1.05 within subsets, and a Monte Carlo error under "
+            f"0.5 points; the largest error is {number(fit.patients['mcse'].max())}."
         )
     symptoms = fit.symptoms.groupby(level="patient", sort=False).agg({"rhat": "max", "ess": "min"})
     settled = (
-        fit.patients["converged"] & fit.published["converged"] & symptoms.eval("rhat < 1.01 and ess >= 400")
+        fit.patients["converged"] & fit.published["converged"] & converged(symptoms["rhat"], symptoms["ess"])
     )
     doubtful = sorted(analysis.aliases[settled.index[~settled]])
     shown = table.assign(**{"Highest R-hat": [number(rhat, 3) for rhat in table["Highest R-hat"]]})
@@ -109,7 +110,8 @@ def convergence(analysis: ConsistencyAnalysis) -> Section:
             Caution(f"Not everything converged for {listed(doubtful, 20)}.") if doubtful else None,
             Figure(
                 trace_plot(fit, analysis.aliases),
-                "The eight chains of the score on all episodes, where R-hat is highest. They should overlap, with no drift.",
+                "The eight chains of the score on all episodes, where R-hat is highest. They should "
+                "overlap, with no drift.",
             ),
         ]
     )
@@ -119,10 +121,10 @@ def predictive(analysis: ConsistencyAnalysis) -> Figure:
     fit = analysis.fit
     above, below = misfits(fit)
     caption = (
-        "Posterior predictive check. Of the symptoms ticked in either of two consecutive episodes, the share "
-        "ticked in both: in each patient's diary, and in diaries simulated from their fit, with 95% intervals. "
-        f"Of {count(len(fit.patients), 'patient')}, {above:,} agree more than the model expects and {below:,} less; "
-        "chance alone would put up to 1 in 40 on each side."
+        "Posterior predictive check. Of the symptoms ticked in either of two consecutive episodes, the "
+        "share ticked in both: in each patient's diary, and in diaries simulated from their fit, with 95% "
+        f"intervals. Of {count(len(fit.patients), 'patient')}, {above:,} agree more than the model expects "
+        f"and {below:,} less; chance alone would put up to 1 in 40 on each side."
     )
     return Figure(predictive_plot(fit, analysis.aliases), caption)
 
@@ -143,8 +145,8 @@ def sensitivity(analysis: ConsistencyAnalysis) -> Block:
         {"median": "Int64", "largest_change": "Int64"}
     )
     caption = (
-        f"The scores of {count(analysis.fit.patients['rank'].count(), 'ranked patient')} when one prior's mean is "
-        "made ten times smaller or larger, against those reported."
+        f"The scores of {count(analysis.fit.patients['rank'].count(), 'ranked patient')} when one prior's "
+        "mean is made ten times smaller or larger, against those reported."
     )
     return Table(table, caption, shown.rename(columns=names).rename_axis("Prior"))
 

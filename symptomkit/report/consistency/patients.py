@@ -43,19 +43,19 @@ def scores(analysis: ConsistencyAnalysis) -> Section:
         {
             "Episodes": patients["episodes"],
             "Score (95% interval)": _intervals(patients, "consistency", "lower", "upper"),
-            "Rank (95% interval)": _intervals(patients, "rank", "rank_lower", "rank_upper").where(
-                patients["note"] == "", patients["note"]
-            ),
+            "Rank (95% interval)": _intervals(patients, "rank", "rank_lower", "rank_upper"),
             "As published": [number(score, 0) for score in patients["published"]],
             "At random": [number(score, 0) for score in patients["chance"]],
             "Jaccard agreement": patients["jaccard"],
         }
     ).rename_axis("Patient")
     note = (
-        "As published: the score on all of the patient's episodes. At random: the score had each episode's ticks "
-        "fallen on symptoms at random. Jaccard agreement: of the symptoms ticked in either of two episodes, the "
-        "share ticked in both, averaged over pairs of episodes."
+        "As published: the score on all of the patient's episodes. At random: the score had each episode's "
+        "ticks fallen on symptoms at random. Jaccard agreement: of the symptoms ticked in either of two "
+        "episodes, the share ticked in both, averaged over pairs of episodes."
     )
+    if patients["rank"].hasnans:
+        note += " The findings say why a patient has no rank."
     figure = Figure(
         figures.consistency_scores(fit, analysis.aliases),
         f"{caption}, with 95% intervals, beside the score that each would get by ticking at random.",
@@ -139,8 +139,8 @@ def _matrix(analysis: ConsistencyAnalysis, patient: object, role: str) -> Figure
     named = [f"{name} ({percent(probability)})" for name, probability in reliable["probability"].items()]
     caption = (
         f"{analysis.aliases[patient]}{role}: {count(row['episodes'], 'episode')}, and a score of "
-        f"{interval(row['consistency'], row['lower'], row['upper'], 0, name='95% interval')}. A dark cell is a tick"
-        f"{', and a grey one is missing' if (own['answered'] < row['episodes']).any() else ''}. "
+        f"{interval(row['consistency'], row['lower'], row['upper'], 0, name='95% interval')}. A dark cell "
+        f"is a tick{', and a grey one is missing' if (own['answered'] < row['episodes']).any() else ''}. "
         + (f"They can rely on {listed(named, 6)}." if named else "No symptom comes reliably.")
     )
     return Figure(figures.symptom_matrix(fit, patient), caption)
@@ -148,4 +148,4 @@ def _matrix(analysis: ConsistencyAnalysis, patient: object, role: str) -> Figure
 
 def _intervals(table: pd.DataFrame, *columns: str) -> pd.Series:
     rows = table[list(columns)].to_numpy(float, na_value=float("nan"))
-    return pd.Series([interval(*row, digits=0) for row in rows], table.index)
+    return pd.Series([interval(estimate, lower, upper, 0) for estimate, lower, upper in rows], table.index)

@@ -61,8 +61,9 @@ def _reliable(fit: ConsistencyFit) -> str:
         return "No patient had a symptom that clearly came in more than half of their episodes."
     commonest = [f"{name} ({count(n, 'patient')})" for name, n in by_symptom[by_symptom > 0].head(3).items()]
     return (
-        f"{reliable.groupby(level='patient').any().sum():,} of {count(len(fit.patients), 'patient')} had a symptom "
-        f"to rely on, one that clearly came in more than half of their episodes: most often {listed(commonest)}."
+        f"{reliable.groupby(level='patient').any().sum():,} of {count(len(fit.patients), 'patient')} had a "
+        "symptom to rely on, one that clearly came in more than half of their episodes: most often "
+        f"{listed(commonest)}."
     )
 
 
@@ -76,20 +77,27 @@ def _effects(analysis: ConsistencyAnalysis) -> Iterator[str]:
     held = [*["the other covariates"] * (len(regression.terms) > 1), *["the tick rate"] * regression.adjusted]
     for (name, contrast), points in clear.head(_MOST_EFFECTS).iterrows():
         size = sorted(abs(points[["lower", "upper"]]))
+        direction = "higher" if points["estimate"] > 0 else "lower"
         yield (
-            f"{name}, {contrast}: the score was {number(abs(points['estimate']), 1)} points "
-            f"{'higher' if points['estimate'] > 0 else 'lower'} (95% interval {number(size[0], 1)} to {number(size[1], 1)})"
-            + (f", with {listed(held)} held equal." if held else ".")
+            f"With {name} {contrast}, the score was {number(abs(points['estimate']), 1)} points {direction} "
+            f"(95% interval {number(size[0], 1)} to {number(size[1], 1)})"
+            + (f", holding {listed(held)} equal." if held else ".")
         )
         held = []
     if len(more := clear[_MOST_EFFECTS:]):
         yield f"There were smaller effects of {listed(more.index.unique('covariate'))}."
     unclear = contrasts.index.unique("covariate").difference(clear.index.unique("covariate"), sort=False)
     if len(contrasts) == 1 and clear.empty:
-        (name, contrast), points = next(contrasts["points"].iterrows())
-        yield f"{name}, {contrast}: no clear difference, at {interval(*points, digits=1, name='95% interval')} points."
+        (name, contrast), (middle, lower, upper) = next(contrasts["points"].iterrows())
+        yield (
+            f"With {name} {contrast}, the score did not clearly differ: "
+            f"{interval(middle, lower, upper, 1, name='95% interval')} points."
+        )
     elif len(unclear):
-        yield f"No clear effect was found for {listed(unclear, 12)}, in {count(regression.n_patients, 'patient')}."
+        yield (
+            f"No clear effect was found for {listed(unclear, 12)}, in "
+            f"{count(regression.n_patients, 'patient')}."
+        )
 
 
 def _interactions(analysis: ConsistencyAnalysis) -> Iterator[str]:
@@ -99,10 +107,10 @@ def _interactions(analysis: ConsistencyAnalysis) -> Iterator[str]:
         named = [
             f"{term_name(term)}, {interval(*row, name='95% interval')}" for term, row in clear.iterrows()
         ]
-        tested = count(len(rows), "interaction coefficient")
-        yield f"Of {tested}, " + (
-            f"these were clear, on the log scale: {'; '.join(named)}." if named else "none was clear."
-        )
+        if named:
+            yield f"Clear interactions, of {len(rows)} examined, on the log scale: {'; '.join(named)}."
+        else:
+            yield f"No interaction was clear, of {len(rows)} examined."
 
 
 def _choices(analysis: ConsistencyAnalysis) -> Iterator[str]:
@@ -110,7 +118,7 @@ def _choices(analysis: ConsistencyAnalysis) -> Iterator[str]:
         gap, se = table.sort_values("waic").iloc[1][["delta_waic", "delta_se"]]
         agrees = "DIC agrees" if table["dic"].argmin() == table["waic"].argmin() else "DIC prefers another"
         yield (
-            f"Of {len(table)} models, the {analysis.fit.name}, fitted best: its WAIC was {number(gap, 0)} "
+            f"Of {len(table)} models, the {analysis.fit.name} fitted best: its WAIC was {number(gap, 0)} "
             f"(SE {number(se, 0)}) below the next. {agrees}."
         )
 
@@ -122,27 +130,44 @@ def _cautions(analysis: ConsistencyAnalysis) -> Iterator[str]:
     lengths = fit.patients["episodes"]
     if not fit.n_episodes and lengths.max() > 1.25 * lengths.min():
         yield (
-            f"The diaries hold {lengths.min()} to {lengths.max():,} episodes, and a score on all episodes depends "
-            "on their number. Differences between patients may reflect only that."
+            f"The diaries hold {lengths.min()} to {lengths.max():,} episodes, and a score on all episodes "
+            "depends on their number. Differences between patients may reflect only that."
         )
     above, below = misfits(fit)
     if above + below > 2 + 0.1 * len(lengths):
         yield (
-            f"The model takes episodes to be independent, but for {above + below:,} of {count(len(lengths), 'patient')} "
-            f"consecutive episodes are {'more' if above > below else 'less'} alike than it expects. "
-            "Their intervals may be too narrow."
+            f"The model takes episodes to be independent, but for {above + below:,} of "
+            f"{count(len(lengths), 'patient')} consecutive episodes are "
+            f"{'more' if above > below else 'less'} alike than it expects. Their intervals may be too "
+            "narrow."
         )
-    for terms in dict.fromkeys([analysis.main_terms, options.covariates]):
-        if terms:
-            regression = analysis.regression(terms)
-            yield from [regression] if isinstance(regression, str) else regression.notices
+    main = _problems(analysis, analysis.main_terms)
+    yield from main
+    yield from (
+        f"With the interactions: {text}"
+        for text in _problems(analysis, options.covariates)
+        if text not in main
+    )
     adjusted, plain = (_fitted(analysis, analysis.main_terms, adjust) for adjust in (True, False))
     if adjusted and plain:
         kept, seen = (_clear(regression.coefficients).index for regression in (adjusted, plain))
         if len(lost := seen.difference(kept)):
-            yield f"An effect of {listed(map(term_name, lost))} is clear only if how much patients tick is ignored."
+            yield (
+                f"An effect of {listed(map(term_name, lost))} is clear only if how much patients tick is "
+                "ignored."
+            )
         if (n := len(adjusted.coefficients)) >= 5 and len(kept):
-            yield f"{n} effects were examined with no correction, so chance alone could make one of them look clear."
+            yield (
+                f"{n} effects were examined with no correction, so chance alone could make one of them look "
+                "clear."
+            )
+
+
+def _problems(analysis: ConsistencyAnalysis, terms: tuple[str, ...]) -> tuple[str, ...]:
+    if not terms:
+        return ()
+    regression = analysis.regression(terms)
+    return (regression,) if isinstance(regression, str) else regression.notices
 
 
 def _fitted(

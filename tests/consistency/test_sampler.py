@@ -1,0 +1,125 @@
+"""The sampler against answers that use no chain: quadrature, importance sampling, scipy and arviz-stats."""
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from diary_studies import panel_of
+from scipy import special, stats
+
+import symptomkit as sk
+from symptomkit.compiled import kernel
+from symptomkit.consistency import diagnostics
+from symptomkit.consistency.density import FORMS, gradient, log_likelihood
+from symptomkit.consistency.special import normal_cdf
+
+THRESHOLDS = {"product": np.multiply, "sum": np.add, "sum_product": lambda a, b: a + b + a * b}
+
+
+def gammas(**priors):
+    return {name: {"shape": shape, "rate": rate} for name, (shape, rate) in priors.items()}
+
+
+def test_the_normal_cdf_has_six_digits():
+    z = np.linspace(-30, 8, 500, dtype=np.float32)
+    p, log_p = np.transpose(list(map(kernel(lambda x: normal_cdf(x)), z)))
+    np.testing.assert_allclose(p, special.ndtr(z.astype(float)), atol=1e-6)
+    np.testing.assert_allclose(log_p, special.log_ndtr(z.astype(float)), atol=1e-6, rtol=2e-6)
+
+
+@pytest.mark.parametrize("threshold", THRESHOLDS)
+def test_the_likelihood_and_the_gradient(threshold):
+    rng = np.random.default_rng(0)
+    sign, x = rng.integers(-1, 2, (7, 4, 8), np.int8), rng.normal(-0.4, 0.7, (12, 8)).astype(np.float32)
+
+    def by_symptom(x):
+        z = np.log(THRESHOLDS[threshold](np.exp(x[:4]), np.exp(x[4:-1, None]))) * np.exp(x[-1] / 2)
+        return (abs(sign) * special.log_ndtr(sign * z)).sum(axis=0)
+
+    likelihood, slope = np.empty_like(x[:4]), np.empty_like(x)
+    log_likelihood(sign, x, FORMS[threshold], likelihood)
+    gradient(sign, x, np.full_like(x, 2), np.full_like(x, np.log(3)), FORMS[threshold], slope)
+    steps = 1e-5 * np.eye(12)[:, :, None]
+    differences = [(by_symptom(x + step) - by_symptom(x - step)).sum(axis=0) / 2e-5 for step in steps]
+    np.testing.assert_allclose(likelihood, by_symptom(x.astype(float)), atol=2e-5)
+    np.testing.assert_allclose(slope, np.add(differences, 2) - 3 * np.exp(x), atol=0.08, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "grouped"), [("product", False), ("product", True), ("sum_product", True)]
+)
+def test_a_tiny_study_matches_importance_sampling(threshold, grouped):
+    ticks = np.array([[[1, 0, 0], [1, np.nan, 0], [0, 1, 0]], [[0, 0, 0], [1, 0, 0], [1, 0, 1]]])
+    priors = {"propensity": (2, 3), "intensity": (3, 5), "precision": (2, 1)}
+    priors |= {"group_propensity": (3, 5), "theta": (4, 2)}
+    panel = panel_of(ticks, items={"a": ["s0", "s1"], "b": ["s2"]})
+    keys = {"threshold": threshold, "grouped": grouped, "episodes": "all", "min_episodes": 2}
+    fit = sk.fit_consistency(panel, priors=gammas(**priors), **keys)
+
+    rng, n = np.random.default_rng(1), 300_000
+    sizes = [(2, 1, 3), (2, 3, 1), (2, 1, 1), (1, 1, 2), (1, 1, 1)]
+    alpha, beta, w, u, theta = (
+        rng.gamma(shape, 1 / rate, (n, *size))
+        for (shape, rate), size in zip(priors.values(), sizes, strict=True)
+    )
+    if grouped:
+        alpha = rng.gamma(theta, u[..., [0, 0, 1]] / theta, alpha.shape)
+    z = np.log(THRESHOLDS[threshold](alpha, beta)) * np.sqrt(w)
+    cells = special.log_ndtr((2 * ticks - 1) * z)[:, ~np.isnan(ticks)]
+    weights = special.softmax(cells.sum(axis=1))
+
+    def mean(values):
+        return np.tensordot(weights, values, 1)
+
+    score = mean(100 * w / (1 + w)).ravel()
+    assert (abs(fit.patients["consistency"] - score) < 4.5 * fit.patients["mcse"]).all()
+    np.testing.assert_allclose(
+        fit.symptoms["probability"], mean(special.ndtr(z)).mean(axis=1).ravel(), atol=0.025
+    )
+    waic = -2 * (np.log(mean(np.exp(cells))) - mean(cells**2) + mean(cells) ** 2).sum()
+    assert fit.waic == pytest.approx(waic, rel=0.03)
+    if grouped:
+        np.testing.assert_allclose(
+            fit.group_propensity["estimate"], np.append(mean(u), mean(theta)), rtol=0.06
+        )
+
+
+def exact_log_precision(threshold, counts, rate):
+    """A grid, and the posterior on it, for two symptoms whose four patterns of ticks have these counts."""
+    grid, log_w = np.linspace(-14, 5, 191), np.linspace(-20, 5, 126)
+    prior = stats.loggamma.pdf(grid + np.log(rate), 1)
+    log_threshold = np.log(THRESHOLDS[threshold](np.exp(grid)[:, None], np.exp(grid)))
+    density = []
+    for value in log_w:
+        p = special.ndtr(log_threshold * np.exp(value / 2))  # (propensity, intensity)
+        patterns = [(first * prior) @ second.T for first in (1 - p, p) for second in (1 - p, p)]
+        log_joint = np.tensordot(counts, np.log(np.add(patterns, 1e-300)), 1)
+        density.append(special.logsumexp(log_joint, b=np.outer(prior, prior)) + value - 0.1 * np.exp(value))
+    return log_w, special.softmax(density)
+
+
+def test_chains_weigh_two_modes_as_quadrature_does():
+    threshold, counts, rate = "sum", [42, 12, 2, 4], 0.48
+    log_w, exact = exact_log_precision(threshold, counts, rate)
+    noise = exact[log_w < -4].sum()
+    assert 0.15 < noise < 0.85
+    ticks = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], counts, axis=0)
+    priors = gammas(propensity=(1, rate), intensity=(1, rate))
+    fit = sk.fit_consistency(panel_of([ticks]), threshold=threshold, episodes="all", priors=priors)
+    patient = fit.patients.iloc[0]
+    assert patient["converged"]
+    assert (fit.draws["precision"] < np.exp(-4)).mean() == pytest.approx(noise, abs=0.07)
+    assert patient["consistency"] == pytest.approx(
+        exact @ special.expit(log_w) * 100, abs=4 * patient["mcse"]
+    )
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.6, 0.95])
+def test_the_diagnostics_match_arviz(memory):
+    draws = np.random.default_rng(2).standard_normal((5, 400, 4))
+    for t in range(1, 400):
+        draws[:, t] += memory * draws[:, t - 1]
+    draws[0, :, 0] *= 2
+    rhat, ess = diagnostics.diagnose(np.exp(draws))
+    by_chain = np.exp(draws).swapaxes(1, 2)
+    np.testing.assert_allclose(rhat, array_stats.rhat(by_chain), rtol=2e-4)
+    np.testing.assert_allclose(ess, array_stats.ess(by_chain), rtol=0.06)

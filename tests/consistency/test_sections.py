@@ -1,0 +1,72 @@
+"""The report's sections, on a study whose every label is awkward."""
+
+import json
+
+import pandas as pd
+import pytest
+from small_study import write_study
+
+from symptomkit import InputError, load_study
+from symptomkit.consistency import ConsistencyFit, ConsistencyOptions
+from symptomkit.report import consistency
+
+SECTIONS = [name for name in consistency.__all__ if name.islower() and name != "patient"]
+TERMS = ["arm", "age $x$", "arm:age $x$"]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return load_study(write_study(tmp_path_factory.mktemp("diary") / "study.toml", "consistency"))
+
+
+def analysis_of(study, **keys):
+    options = ConsistencyOptions.of(dict(study.consistency) | keys)
+    return consistency.ANALYSIS(study.model_copy(update={"consistency": options}))
+
+
+def outputs(analysis):
+    blocks = [getattr(consistency, name)(analysis) for name in SECTIONS]
+    blocks.append(consistency.patient(analysis, "MRN0001"))
+    return [output for block in blocks for output in block.outputs()]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"covariates": []},
+        {"covariates": TERMS, "stepwise": True, "grouped": [False, True], "episodes": "all"},
+    ],
+    ids=str,
+)
+def test_no_patient_is_named_and_labels_stay_text(study, keys):
+    shown = outputs(analysis_of(study, **keys))
+    assert "MRN" not in json.dumps(shown) and "Case " in json.dumps(shown)
+    page = json.dumps([output["data"] | {"text/plain": ""} for output in shown])
+    assert "&lt;/script&gt;" in page and not any(tag in page for tag in ("</script>", "<u>", "<i>a"))
+
+
+def test_new_covariates_sample_no_patient_again(study, monkeypatch):
+    fit = analysis_of(study).fit
+    monkeypatch.setattr(ConsistencyFit, "of", None)
+    analysis = analysis_of(study, covariates=["age $x$"])
+    assert analysis.fit is fit
+    assert "age $x$" in consistency.findings(analysis).sentences[-1]
+
+
+def test_a_wrong_covariate_is_refused_before_any_sampling(study, monkeypatch):
+    monkeypatch.setattr(ConsistencyFit, "of", None)
+    with pytest.raises(InputError, match="Did you mean 'arm'"):
+        consistency.findings(analysis_of(study, covariates=["arms"], episodes=5))
+
+
+@pytest.mark.parametrize("blank", [False, True])
+def test_one_patient_still_gets_a_report(tmp_path, blank):
+    path = write_study(tmp_path / "study.toml", "consistency")
+    rows = pd.read_csv(tmp_path / "visits.csv").query("id == 'MRN0004' or week < 3")
+    rows.loc[(rows["id"] == "MRN0004") & blank, rows.columns[:6]] = 0
+    rows.to_csv(tmp_path / "visits.csv", index=False)
+    analysis = analysis_of(load_study(path), covariates=TERMS, stepwise=True)
+    assert outputs(analysis)
+    findings = consistency.findings(analysis)
+    assert ("No patient could be ranked." in findings.sentences) == blank
+    assert any("too few" in caution for caution in findings.cautions)
