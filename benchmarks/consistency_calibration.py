@@ -75,7 +75,7 @@ def calibrate(threshold: str, grouped: bool, n_ranks: int, seed: int = 0) -> dic
     return {"ticked": ticked} | {name: stats.chisquare(bins).pvalue for name, bins in counts.items()}
 
 
-def main(n_ranks: int = 1000) -> None:
+def main(n_ranks: int = 500) -> None:
     for seed, (threshold, grouped) in enumerate(CASES):
         n = n_ranks // 2 if grouped else n_ranks
         found = ", ".join(

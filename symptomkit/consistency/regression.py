@@ -88,7 +88,7 @@ class Regression(Printed):
     def group_means(self) -> pd.DataFrame:
         """For each level of a categorical or two-valued covariate, the other covariates as observed:
         the mean precision, and the score that it stands for."""
-        levels = [(name, *level) for name in Terms.variables(self.terms) for level in self._levels(name)]
+        levels = [(name, *level) for name in self._estimable for level in self._levels(name)]
         index = pd.MultiIndex.from_tuples([level[:2] for level in levels], names=["covariate", "level"])
         log_mean = np.array([self._overall(name, value) for name, _, value in levels])
         log_mean = log_mean.reshape(len(levels), self.draws.shape[1])
@@ -101,7 +101,7 @@ class Regression(Printed):
         A level is set against the reference; a number half an SD above each patient's own, against below.
         """
         names, log_means = [], []
-        for name in Terms.variables(self.terms):
+        for name in self._estimable:
             if name in self.design.terms.scaling:
                 values, sd = self.design.frame[name], self.design.terms.scaling[name][1]
                 names.append((name, f"higher by {float(f'{sd:.3g}'):g} (1 SD)"))
@@ -126,6 +126,14 @@ class Regression(Printed):
         shape = self.draws[-1]
         spread = np.log(np.random.default_rng(self.design.seed).gamma(shape, 1 / shape).clip(min=1e-300))
         return _side_by_side(patients.index, mean=score(log_mean), score=score(log_mean + spread))
+
+    @property
+    def _estimable(self) -> list[str]:
+        """The covariates, but for those whose own columns are aliased."""
+        columns = self.design.terms.columns
+        return [
+            name for name in Terms.variables(self.terms) if not set(columns.get(name, ())) & set(self.aliased)
+        ]
 
     def _levels(self, name: str) -> Iterator[tuple[str, Any]]:
         """Each level's label and value, the reference first. A continuous covariate has none."""

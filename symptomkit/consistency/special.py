@@ -78,6 +78,6 @@ def normal_cdf(z: f32) -> tuple[f32, f32]:
 @inlined
 def mills(z: f32) -> f32:
     """The slope of log Phi, to two or three digits: it steers proposals and never decides on them."""
-    root = _mills_root(min(max(z, -_MILLS_RANGE), _MILLS_RANGE))
+    root = _mills_root(max(z, -_MILLS_RANGE)) if z < _MILLS_RANGE else ZERO
     square = root * root
     return square * square + max(-_MILLS_RANGE - z, ZERO)

@@ -103,10 +103,10 @@ def notices(
         if (n := (patients["note"] == note).sum())
     ]
     doubtful = unsettled(published).union(unsettled(symptoms).unique("patient"))
-    if n := (patients["note"][doubtful] == "").sum():
+    if n := patients["converged"][doubtful].sum():
         texts.append(
             f"The published score or a symptom's probability did not converge for {count(n, 'patient')}."
         )
     if len(names := unsettled(groups)):
-        texts.append(f"These group propensities did not converge: {listing(names)}.")
+        texts.append(f"The sampler did not converge for these parameters of the groups: {listing(names)}.")
     return texts

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from symptomkit.errors import InputError
 from symptomkit.figures import theme
 from symptomkit.figures.consistency_patients import diagonal, dots, error_bars
 from symptomkit.figures.forest import forest_plot
@@ -63,8 +64,10 @@ def consistency_forest(
 
 def group_propensities(fit: "ConsistencyFit") -> go.Figure:
     """The posterior of each group's mean propensity (the paper's Figure 3, right), on a log axis."""
-    traces, groups = [], list(fit.diaries.panel.domains) if fit.grouped else []
-    for position, group in enumerate(groups):
+    if not fit.grouped:
+        raise InputError("Group propensities need a fit with grouped=True.")
+    traces = []
+    for position, group in enumerate(fit.diaries.panel.domains):
         logs = np.log10(fit.draws["group_propensity"][position].ravel())
         width = 0.25 * logs.std()
         grid = np.linspace(logs.min() - 2 * width, logs.max() + 2 * width, 100)
@@ -81,7 +84,8 @@ def group_propensities(fit: "ConsistencyFit") -> go.Figure:
         xaxis={
             "title": "Mean propensity (log scale)",
             "type": "log",
-            "dtick": "D2",
+            "dtick": "D2" if np.ptp(np.log10([trace.x for trace in traces])) < 2.5 else 1,
+            "exponentformat": "power",
             "minorloglabels": "complete",
         },
         yaxis={"title": "Posterior density", "showticklabels": False, "rangemode": "tozero"},

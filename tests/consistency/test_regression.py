@@ -76,6 +76,7 @@ def test_stepwise_keeps_main_effects_and_predicts(patients):
 def test_aliased_and_excess_terms_are_named(patients):
     regression = sk.regress_precision(patients.eval("months = 12 * age"), "w", ["age", "months"])
     assert regression.aliased == ("months",) and "'months'" in regression.notices[0]
+    assert list(regression.contrasts.index.unique("covariate")) == ["age"]
     with pytest.raises(sk.InputError, match="too many terms for 6 patients.*'noise'"):
         sk.regress_precision(patients[:6], "w", ["sex", "age", "noise"])
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from symptomkit.consistency.regression import Regression
+from symptomkit.figures import theme
 from symptomkit.figures.consistency_model import consistency_forest, term_name
 from symptomkit.report.blocks import Block, Caution, Figure, Prose, Section, Table
 from symptomkit.report.consistency.analysis import ConsistencyAnalysis
 from symptomkit.report.wording import count, intervals, listed, number
 
-_ROWS_A_PAGE = 16
+_PAGE_HEIGHT, _LEAST_ROW_HEIGHT = 700, 42  # in pixels
 
 
 def effects(analysis: ConsistencyAnalysis) -> Block:
@@ -102,7 +103,8 @@ def _forests(analysis: ConsistencyAnalysis, terms: Sequence[str], rows: list[str
         f"The effect of each {what}, with its 95% interval, in {sizes} patients. To the right is more "
         "consistent. " + _units(first)
     )
-    n_pages = -(-len(rows) // _ROWS_A_PAGE)
+    row_height = theme.row_height(theme.category_axis(map(term_name, rows)), _LEAST_ROW_HEIGHT)
+    n_pages = min(-(-len(rows) * row_height // _PAGE_HEIGHT), len(rows))
     pages = [rows[page * len(rows) // n_pages : (page + 1) * len(rows) // n_pages] for page in range(n_pages)]
     shown = panels if len(panels) > 1 else next(iter(panels.values()))
     return [
