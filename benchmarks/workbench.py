@@ -62,7 +62,7 @@ def time_controls(folder: Path) -> None:
     with chromium() as browser, jupyterlab(folder) as address:
         for name, changes in CHANGES.items():
             notebook = Notebook(browser, address, name)
-            notebook.wait_for(".sk-status", "Up to date.")
+            notebook.wait_for(".sk-main", "Up to date.")
             for what, handling, key, value in changes:
                 notebook.page.evaluate("window.drawn = document.querySelector('.sk-preview .js-plotly-plot')")
                 getattr(notebook, handling)(key, value)
@@ -74,7 +74,7 @@ def time_controls(folder: Path) -> None:
                     }"""
                 )
                 print(f"{time.perf_counter() - start:7.2f} s  {name}: {what}", flush=True)
-            notebook.wait_for(".sk-status", "Up to date.")
+            notebook.wait_for(".sk-main", "Up to date.")
             notebook.page.close()
 
 

@@ -10,7 +10,8 @@ import tomlkit
 from pydantic import NonNegativeInt, PrivateAttr
 
 from symptomkit.consistency.options import ConsistencyOptions
-from symptomkit.data import DataOptions, Panel, load_panel
+from symptomkit.data import DataOptions, Panel, Terms, load_panel
+from symptomkit.data.table import require_columns
 from symptomkit.errors import InputError
 from symptomkit.options import Options
 from symptomkit.states.options import StatesOptions
@@ -62,7 +63,15 @@ class Study(Options):
         return [name for name in ANALYSES if getattr(self, name) is not None]
 
     def load_panel(self) -> Panel:
-        return load_panel(self.data, self.path.parent)
+        """The data. A column that a model names and they lack is reported now, before any fitting."""
+        panel = load_panel(self.data, self.path.parent)
+        columns = panel.covariates.columns.union([self.data.patient, *panel.responses.columns], sort=False)
+        if states := self.states:
+            terms = [*states.covariates, *states.initial_covariates, *states.transition_covariates]
+            require_columns(columns, filter(None, [states.treatment, *Terms.variables(terms)]), "[states]")
+        if self.consistency:
+            require_columns(columns, Terms.variables(self.consistency.covariates), "[consistency]")
+        return panel
 
 
 def load_study(path: str | Path) -> Study:
@@ -79,7 +88,7 @@ def read_keys(path: str | Path) -> dict[str, Any]:
     path = Path(path)
     if not path.is_file():
         raise InputError(f"There is no study file {path}.")
-    if path.suffix.lower() != ".toml" and path.suffix.lower() != ".txt" or path.stat().st_size > _MOST_BYTES:
+    if path.suffix.lower() not in (".toml", ".txt") or path.stat().st_size > _MOST_BYTES:
         raise InputError(
             f"{path.name} is not a study file (.toml). `symptomkit init` drafts one from a data file."
         )

@@ -38,8 +38,12 @@ function render({ model, el }) {
     }
   }
 
+  const dim = () => el.classList.toggle("sk-stale", model.get("stale"));
+
   el.classList.add("sk-view");
+  model.on("change:stale", dim);
   model.on("change:parts", show);
+  dim();
   show();
   return clear;
 }

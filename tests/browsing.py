@@ -80,6 +80,8 @@ class Notebook:
     def preview(self, other_than=None):
         """The traces of the preview's figure, once it is up to date and differs from `other_than`."""
         script = """old => {
+            const error = document.querySelector(".sk-error, .jp-RenderedText[data-mime-type$=stderr]");
+            if (error) throw error.textContent;
             const plot = document.querySelector(".sk-preview:not(.sk-stale) .js-plotly-plot");
             const traces = plot?.querySelector(".main-svg") && JSON.stringify(plot.data);
             return traces !== old && traces;

@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import openpyxl
 import pandas as pd
@@ -127,7 +128,10 @@ def test_a_mistake_gives_one_message_and_spares_the_earlier_report(earlier, file
 def test_an_interrupt_leaves_no_kernel_and_spares_the_earlier_report(earlier, sent):
     write_study(earlier / "both.toml", "states", states={"n_states": 6, "starts": 100_000})
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*COMMAND, "report", "both.toml"], cwd=earlier, **pipes) as process:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen(
+        [*COMMAND, "report", "both.toml"], cwd=earlier, preexec_fn=listen, **pipes
+    ) as process:
         assert process.stdout.readline().startswith("both.toml: ")
         kernels = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(sent)

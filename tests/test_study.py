@@ -62,6 +62,12 @@ def test_a_mistake_is_named(path, content, message):
         sk.load_study(path)
 
 
+def test_a_column_that_a_model_needs_is_missed_before_any_fit(path):
+    path.write_text(TEXT + 'covariates = ["weak"]', "utf-8")
+    with pytest.raises(sk.InputError, match=r"\[states\]. Did you mean 'week'"):
+        sk.load_study(path).load_panel()
+
+
 def test_a_data_file_given_as_the_study_points_to_init(path):
     with pytest.raises(sk.InputError, match="symptomkit init"):
         sk.load_study(path.with_name("visits.csv"))

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from itertools import groupby
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,8 @@ import pandas as pd
 from symptomkit.report.wording import MISSING, number
 
 MOST_ROWS = 80
-# In characters of the table's type. One table wider than the page would shrink every page of the PDF.
-_PAGE, _PADDING, _WRAP = 98, 2, 26
+# In digits of the table's type. One table wider than the page would shrink every page of the PDF.
+_PAGE, _PADDING, _WRAP = 100, 2, 26
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,14 @@ class _Column:
     cells: list[str]
     kind: str  # its CSS class: "stub", "text" or "value"
 
-    @property
-    def width(self) -> int:
-        """The least that it needs, once headers and long text wrap."""
-        longest = max(map(len, self.cells), default=0)
-        words = [len(word) for word in self.header[-1].split()]
-        return _PADDING + min(max([longest, len(self.header[-1]) // 3, *words]), _WRAP)
+    @cached_property
+    def width(self) -> float:
+        """The least that it needs, once its header has wrapped to three lines and long text to two."""
+        longest = max(map(_length, self.cells), default=0)
+        if self.kind != "value":
+            longest = min(longest, max(_WRAP / 2, 0.6 * longest), _WRAP)
+        texts = [self.header[-1], *self.cells]
+        return _PADDING + max(longest, min(_length(self.header[-1]) / 3, _WRAP), *map(_longest_word, texts))
 
 
 def to_html(frame: pd.DataFrame, caption: str, note: str, highlight: Any) -> str:
@@ -111,11 +115,11 @@ def _text(label: Any) -> str:
     return "" if label is None else f"{label:.10g}" if isinstance(label, float) else str(label)
 
 
-def _split(columns: list[_Column], room: int) -> Iterator[list[_Column]]:
+def _split(columns: list[_Column], room: float) -> Iterator[list[_Column]]:
     """Runs of columns that each fit, about equally wide, with a spanning header kept whole if it can be."""
     spans = [list(span) for _, span in groupby(columns, lambda column: column.header[0])]
     units = [unit for span in spans for unit in ([span] if _width(span) <= room else [[c] for c in span])]
-    even = _width(columns) / max(1, -(-_width(columns) // max(room, 1)))
+    even = _width(columns) / max(1, ceil(_width(columns) / max(room, 1)))
     part: list[_Column] = []
     for unit in units:
         if part and (_width(part + unit) > room or _width(part) >= even):
@@ -125,11 +129,17 @@ def _split(columns: list[_Column], room: int) -> Iterator[list[_Column]]:
     yield part
 
 
-def _width(columns: list[_Column]) -> int:
+def _width(columns: list[_Column]) -> float:
     spans = groupby(columns, lambda column: column.header[0])
-    return sum(
-        max([sum(c.width for c in span), *(min(len(w), _WRAP) for w in name.split())]) for name, span in spans
-    )
+    return sum(max(sum(column.width for column in span), _longest_word(name)) for name, span in spans)
+
+
+def _length(text: str) -> float:
+    return sum(0.55 if c in " .,()/fijlt" else 1.35 if c.isupper() or c in "%mw" else 1 for c in text)
+
+
+def _longest_word(text: str) -> float:
+    return min(max(map(_length, text.split()), default=0), _WRAP)
 
 
 def _table(columns: list[_Column], caption: str, bold: list[bool]) -> str:
@@ -155,5 +165,5 @@ def _table(columns: list[_Column], caption: str, bold: list[bool]) -> str:
 
 def _tag(tag: str, kind: str, text: str) -> str:
     # A word longer than a column may be is the only one that breaks in the middle.
-    breaks = " breaks" if any(len(word) > _WRAP for word in text.split()) else ""
+    breaks = " breaks" if _longest_word(text) == _WRAP else ""
     return f'<{tag} class="{kind}{breaks}">{escape(text)}</{tag}>'

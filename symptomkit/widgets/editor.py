@@ -31,7 +31,7 @@ class Editor:
     def __init__(self, analysis: str | None = None) -> None:
         self.analysis = analysis
         self.draft = Draft(Path("study.toml"), {}, None, "")
-        self.runner = Runner()
+        self.runner = Runner().add_class("sk-main")
         self._editing = RLock()
         self._columns: list[str] = []
         self._title = w.HTML().add_class("sk-title")

@@ -98,7 +98,7 @@ class Domains(Field):
     options: Sequence[str]
 
     def build(self, tell: Setter) -> w.Widget:
-        domains = self.value if isinstance(self.value, dict) else {"symptoms": self.value or []}
+        domains = self.value
         options = list(
             dict.fromkeys([*self.options, *(item for items in domains.values() for item in items)])
         )

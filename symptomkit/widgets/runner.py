@@ -61,7 +61,7 @@ class Runner(w.HBox):
     def cancel(self) -> None:
         with self._lock:
             self._stop()
-            self._say("Cancelled. Change a control to go on.")
+            self._say("Cancelled.")
 
     @contextmanager
     def showing(self) -> Iterator[None]:

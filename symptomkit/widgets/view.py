@@ -21,16 +21,17 @@ class View(AnyWidget):
 
     _esm = (TEMPLATES / "view.js").read_text("utf-8")
     parts = traitlets.List().tag(sync=True)  # each is HTML, or a plotly figure's JSON
+    stale = traitlets.Bool().tag(sync=True)  # not a class: ipywidgets can lose one removed as it first draws
 
     def show(self, outputs: Sequence[Output]) -> None:
         """Show `block.outputs()`. Outputs that are already there are not drawn again."""
         with self.hold_sync():
             self.parts = [output["data"].get(PLOTLY) or output["data"]["text/html"] for output in outputs]
-            self.remove_class("sk-stale")
+            self.stale = False
 
     def dim(self) -> None:
         """Mark what is shown as belonging to an earlier choice."""
-        self.add_class("sk-stale")
+        self.stale = True
 
 
 def style() -> AnyWidget:

@@ -27,7 +27,7 @@ def test_states_follow_the_controls_and_the_saved_study_gives_the_same_report(br
 
     notebook.choose("n_states", "10")
     notebook.press("Cancel")
-    notebook.wait_for(".sk-status", "Cancelled")
+    notebook.wait_for(".sk-main", "Cancelled")
     notebook.choose("n_states", "2")
     assert notebook.preview() == domain
 
@@ -36,7 +36,7 @@ def test_states_follow_the_controls_and_the_saved_study_gives_the_same_report(br
     notebook.press("One patient")
     notebook.choose("patient_shown", "MRN0002")
     notebook.wait_for(".sk-preview", "Case ")
-    notebook.wait_for(".sk-status", "Up to date.")
+    notebook.wait_for(".sk-main", "Up to date.")
     findings = notebook.page.locator(".sk-findings").first.text_content()
 
     notebook.type("name", "saved")
@@ -55,7 +55,7 @@ def test_the_forest_plot_follows_a_ticked_covariate(browser, lab):
     assert "age" in notebook.preview(other_than=before)
     notebook.wait_for(".sk-preview svg", "age $x$")
     notebook.tick("interactions", "arm:age $x$")
-    notebook.wait_for(".sk-status", "Up to date.")
+    notebook.wait_for(".sk-main", "Up to date.")
     assert not notebook.page.locator(".sk-workbench mjx-container").count()
 
 
