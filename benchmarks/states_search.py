@@ -12,7 +12,7 @@ import symptomkit as sk
 from symptomkit.states import StatesFit, simulate_trial, starts
 from symptomkit.states.engine.em import Stop
 from symptomkit.states.example import PAPER_TRIAL
-from symptomkit.states.fit import nests
+from symptomkit.states.neighbours import nests
 from symptomkit.states.search import Search, finish
 from symptomkit.work import run_jobs
 

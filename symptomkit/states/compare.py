@@ -1,5 +1,6 @@
 """Choosing among state models: the number of states within each family, and then the family."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from html import escape
 from itertools import product
@@ -13,11 +14,11 @@ from symptomkit.errors import InputError
 from symptomkit.lazy import cached_property
 from symptomkit.states.fit import fit_models
 from symptomkit.states.hypotheses import bootstrap_test
+from symptomkit.states.identification import could_be_identified
 from symptomkit.states.marginal import log_marginal_likelihood
 from symptomkit.states.options import ModelOptions, StatesOptions
 from symptomkit.states.result import StatesFit
 from symptomkit.states.schedule import unevenly_spaced
-from symptomkit.states.uncertainty import has_too_many_parameters
 from symptomkit.work import run_jobs
 
 Outcomes = list[tuple[ModelOptions, StatesFit | Exception]]
@@ -110,21 +111,28 @@ def compare_states(panel: Panel, *, seed: int = 0, **keys: Any) -> Comparison:
     if ladder and options.treatment:
         kinds += [{"family": "domain", "random_effect": "normal", "transitions": t} for t in chains]
 
-    def fitted(kinds: list[dict[str, Any]], panel: Panel) -> Outcomes:
-        models = [options.model(**kind, n_states=n) for kind in kinds for n in sorted(options.n_states)]
-        return list(zip(models, fit_models(panel, models, seed), strict=True))
+    outcomes: Outcomes = []
 
-    outcomes = fitted(kinds, panel)
+    def add(kinds: list[dict[str, Any]], counts: Iterable[int] = options.n_states) -> None:
+        models = [options.model(**kind, n_states=n) for kind in kinds for n in sorted(counts)]
+        known = [fit for _, fit in outcomes if isinstance(fit, StatesFit)]
+        outcomes.extend(
+            zip(models, fit_models(known[0].panel if known else panel, models, seed, known), strict=True)
+        )
+
+    add(kinds)
     best = _choose(outcomes, None)
     kind = best.options.model_dump(include={"family", "random_effect", "transitions"})
     if options.treatment and not any(o.treatment and kind.items() <= dict(o).items() for o, _ in outcomes):
-        outcomes += fitted([kind], panel)  # the treatment joins whichever family won without it
+        add([kind])  # the treatment joins whichever family won without it
     best = _choose(outcomes, options.treatment)
     uneven = not options.transitions and best.n_states > 1 and unevenly_spaced(panel)
     if uneven:
         kind = best.options.model_dump(include={"family", "random_effect"})
         others = ["continuous", *["by_visit"] * (2 < len(panel.visits) <= _MOST_VISITS_APART)]
-        outcomes += fitted([kind | {"transitions": transitions} for transitions in others], best.panel)
+        # Constant transitions may have spent a state on what the gaps explain.
+        counts = {max(best.n_states - 1, 2), best.n_states} & {*options.n_states}
+        add([kind | {"transitions": transitions} for transitions in others], counts)
         best = _choose(outcomes, options.treatment)
     best = replace(best, n_left_out=len(panel.patients) - best.n_patients)
     return Comparison(options, tuple(outcomes), best.rename(options.names), _rule(outcomes, best, uneven))
@@ -147,8 +155,8 @@ def _fault(fit: StatesFit, thorough: bool) -> str:
     """Measuring the information is slow in a large study, so only candidates for the report get that check."""
     if not fit.converged:
         return "not converged"
-    measured = thorough or fit.has_uncertainty
-    return "not identified" if has_too_many_parameters(fit.problem) or measured and not fit.identified else ""
+    identified = fit.identified if thorough or fit.has_uncertainty else could_be_identified(fit.problem)
+    return "" if identified else "not identified"
 
 
 def _rule(outcomes: Outcomes, best: StatesFit, uneven: bool) -> str:

@@ -171,7 +171,7 @@ class Search:
     def finished(self) -> Optimum:
         # The coarse grid can misorder close optima a little, and a sample by more.
         sampled = len(self.rough.data) < len(self.problem.data)
-        margin = 10.0 if sampled else 0.5 if self.rough.model.random_effect == "normal" else SAME_OPTIMUM
+        margin = 10.0 if sampled else 1.0 if self.rough.model.random_effect == "normal" else SAME_OPTIMUM
         finalists = self.points[self.logliks > self.best - margin]
         optimum = finish(self.problem.with_model(self.rough.model), finalists)
         return replace(optimum, n_starts=self.n_starts, n_reached=self.n_reached)
@@ -225,7 +225,7 @@ def _coarse_grid(problem: Problem) -> int:
     point = starts.random_starts(single.model, problem.data, 1, np.random.default_rng(0))
     while True:
         single.climb(point, _SEARCH, _SEARCH_RIDGE)
-        confirmed, _ = single.on_grid_for(point[0], 0.01 * np.sqrt(len(problem.data)))
+        confirmed, _ = single.on_grid_for(point[0], 0.03 * np.sqrt(len(problem.data)))
         if confirmed.model.n_nodes == single.model.n_nodes:
             return single.model.n_nodes
         single = confirmed

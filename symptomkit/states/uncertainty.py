@@ -11,9 +11,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtr
 
 from symptomkit.states import starts
-from symptomkit.states.decode import records
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.engine.em import Stop
+from symptomkit.states.identification import could_be_identified, moves_the_states
 from symptomkit.states.problem import Problem
 from symptomkit.states.search import in_order
 from symptomkit.work import run_jobs
@@ -22,10 +22,10 @@ Z, _ONE_SIDED_Z = 1.959964, 1.644854
 Scale = Literal["effect", "difference", "probability", "positive", "variance"]
 Quantity = Callable[[Array], Array]
 
+_SIDES = np.array([[-1], [1]])
 _STEP = 2e-7  # of the forward differences of the exact score
 _FLAT = 0.01  # information; a standard error of 10 logits
 _PSEUDO_COUNT = 0.5
-_REFIT = Stop(1e-7, 1000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def measure(problem: Problem, point: Array, n_resamples: int, seed: int) -> Unce
     directions = np.zeros((len(point), len(values)))
     directions[free] = vectors
     flat = directions[:, values < max(_FLAT, 1e-7 * values.max())]
-    identified = not has_too_many_parameters(problem) and not _moves_the_states(problem, point, flat.T)
+    identified = could_be_identified(problem) and not moves_the_states(problem, point, flat.T)
 
     smoothed = smooth(problem, point, _PSEUDO_COUNT)
     covariance = _inverse(values, vectors, free)
@@ -105,7 +105,9 @@ def measure(problem: Problem, point: Array, n_resamples: int, seed: int) -> Unce
 def smooth(problem: Problem, point: Array, pseudo_count: float) -> Array:
     """The nearest optimum once each outcome has `pseudo_count` more."""
     smoothed = point[None].copy()
-    problem.climb(smoothed, _REFIT, ridge=1e-6, pseudo_count=pseudo_count)
+    # A boundary makes the start so poor that any step would gain, even to another optimum; so go by degrees.
+    for share, tolerance in ((0.003, 1e-3), (0.05, 1e-3), (0.3, 1e-3), (1.0, 1e-6)):
+        problem.climb(smoothed, Stop(tolerance, 500), ridge=1e-6, pseudo_count=share * pseudo_count)
     return _matched(problem, smoothed[0], point)
 
 
@@ -119,33 +121,9 @@ def information(problem: Problem, point: Array, free: Array, pseudo_count: float
     return (slopes + slopes.T) / 2
 
 
-def has_too_many_parameters(problem: Problem) -> bool:
-    """More than the table of all possible answers has free cells, where no covariate adds tables."""
-    model, data = problem.model, problem.data
-    if (
-        any(np.ptp(design, axis=0).any() for design in (data.initial, data.transition, data.gap))
-        or model.item_terms
-    ):
-        return False
-    log_cells = np.log(np.diff(model.first_cell)).sum() * data.length.max()
-    return model.death_terms is None and np.log(model.n_params + 1) > log_cells + 1e-9
-
-
 def _nudged_scores(problem: Problem, point: Array, pseudo_count: float, places: Array) -> Array:
     unit = np.arange(len(point))
     return np.array([problem.evaluate(point + _STEP * (unit == k), pseudo_count)[2] for k in places])
-
-
-def _moves_the_states(problem: Problem, point: Array, flat_directions: Array) -> bool:
-    """The likelihood is flat at a boundary too, but there a step changes nothing about the patients."""
-    if not len(flat_directions):
-        return False
-    few = Problem.of(problem.model, problem.data.take(np.arange(min(len(problem.data), 500))))
-    joint = next(records(few, point)).joint
-    moved = (
-        np.abs(next(records(few, point + direction / 2)).joint - joint).sum() for direction in flat_directions
-    )
-    return any(change > max(0.002 * joint.sum(), 1.0) for change in moved)
 
 
 def _inverse(values: Array, vectors: Array, free: Array) -> Array:
@@ -168,15 +146,16 @@ def _interval(scale: Scale, estimate: Array, se: Array, smoothed: Array, spread:
 
     It reaches a boundary that the estimate is not significantly away from, by a one-sided test.
     """
-    reach = np.array([[-Z], [Z]]) * spread
+    reach = _SIDES * Z * spread
     near_zero = estimate < _ONE_SIDED_Z * se + 1e-6 * smoothed
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         match scale:
             case "probability":
-                share = np.clip(smoothed, 1e-12, 1 - 1e-12)
-                angles = np.arcsin(np.sqrt(share)) + reach / (2 * np.sqrt(share * (1 - share)))
-                lower, upper = np.sin(np.clip(angles, 0, np.pi / 2)) ** 2
                 near_one = 1 - estimate < _ONE_SIDED_Z * se + 1e-6 * (1 - smoothed)
+                limits = _arcsine(smoothed, reach)
+                # Where smoothing moves an estimate far, the interval keeps one standard error beyond it.
+                own = np.where(near_zero | near_one, limits, _arcsine(estimate, _SIDES * se))
+                lower, upper = np.minimum(limits[0], own[0]), np.maximum(limits[1], own[1])
                 return np.array([np.where(near_zero, 0.0, lower), np.where(near_one, 1.0, upper)])
             case "positive":
                 lower, upper = smoothed * np.exp(reach / smoothed)
@@ -185,6 +164,12 @@ def _interval(scale: Scale, estimate: Array, se: Array, smoothed: Array, spread:
                 on_sd_scale = (np.sqrt(estimate) + reach / (2 * np.sqrt(estimate))) ** 2
                 return np.where(near_zero, on_sd_scale * [[0], [1]], estimate * np.exp(reach / estimate))
     return estimate + reach
+
+
+def _arcsine(share: Array, reach: Array) -> Array:
+    share = np.clip(share, 1e-12, 1 - 1e-12)
+    angles = np.arcsin(np.sqrt(share)) + reach / (2 * np.sqrt(share * (1 - share)))
+    return np.sin(np.clip(angles, 0, np.pi / 2)) ** 2
 
 
 def _resample(problem: Problem, point: Array, seed: tuple[int, int]) -> Array:

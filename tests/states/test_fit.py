@@ -14,8 +14,8 @@ from symptomkit.states import search, simulate_trial
 from symptomkit.states.engine.em import Stop
 from symptomkit.states.estimates import ESTIMANDS
 from symptomkit.states.example import PAPER_TRIAL
-from symptomkit.states.fit import nests
 from symptomkit.states.naming import name_states
+from symptomkit.states.neighbours import nests
 
 TREATED = {"treatment": "arm", "control": "placebo"}
 

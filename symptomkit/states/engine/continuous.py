@@ -17,12 +17,20 @@ _MOST_JUMPS = 4.0  # expected in a gap, after halving
 _POWERS = 34  # Poisson(4) has under 1e-19 beyond
 _RECIPROCALS = 1 / np.arange(1, _POWERS)
 _MOST_HALVINGS = 64
-_HIGHEST_LOG_RATE = 20.0
+_HIGHEST_LOG_RATE = 30.0
+_FAINT_WAIT = 1e-3  # typical gaps; where two states swap at once, EM would crawl towards infinite rates
 
 
 @kernel
 def continuous_steps(
-    steps: Steps, log_rates: Array, n_states: int, slopes: Array, pseudo: float, start: int, sums: Sums
+    steps: Steps,
+    log_rates: Array,
+    n_states: int,
+    slopes: Array,
+    pseudo: float,
+    share: float,
+    start: int,
+    sums: Sums,
 ) -> tuple[Array, float]:
     """Each step's transition matrix, and the log density of the pseudo-counts.
 
@@ -97,14 +105,15 @@ def continuous_steps(
             for k in range(n_powers - 1, 1, -1):
                 _pass_back(powers, power_slopes, k - 1, 1, k)
             extra = pseudo * design.shape[1] / len(design)  # jumps, each with one typical gap of waiting
+            waiting = extra + _FAINT_WAIT * share / len(design)
             for r in range(n_states):
                 for s in range(n_states):
                     if r != s:
                         observed = rate[r, s] * power_slopes[1, r, s] / pace + extra
-                        expected = rate[r, s] * (power_slopes[1, r, r] / pace + extra)
+                        expected = rate[r, s] * (power_slopes[1, r, r] / pace + waiting)
                         place = start + (r * n_states + s) * design.shape[1]
                         add_count(design, g, observed, expected, place, sums.score, sums.information)
-                        log_prior += extra * (math.log(rate[r, s]) - rate[r, s])
+                        log_prior += extra * math.log(rate[r, s]) - waiting * rate[r, s]
             _clear(power_slopes, 1)
     return matrices, log_prior
 

@@ -34,7 +34,7 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
     initial = choice_probabilities(block.initial_design, parts.initial, n.states)
     if model.continuous:
         no_slopes = np.zeros((0, 0, 0))
-        transition, _ = continuous_steps(steps, parts.transition, n.states, no_slopes, pseudo, end[5], sums)
+        transition, _ = continuous_steps(steps, parts.transition, n.states, no_slopes, 0.0, 0.0, end[5], sums)
     else:
         flat = choice_probabilities(steps.design, parts.transition, n.states)
         transition = flat.reshape((n_steps, n.states, n.states))
@@ -76,7 +76,9 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
     log_prior = add_choices(constant, masses, at_masses, max(n.masses, 1), pseudo, end[3], sums)
     log_prior += add_choices(block.initial_design, initial, counts.initial, n.states, pseudo, end[4], sums)
     if model.continuous:
-        log_prior += continuous_steps(steps, parts.transition, n.states, counts.step, pseudo, end[5], sums)[1]
+        log_prior += continuous_steps(
+            steps, parts.transition, n.states, counts.step, pseudo, block.share, end[5], sums
+        )[1]
     else:
         moves = counts.step.reshape(flat.shape)
         for step in range(n_steps):
