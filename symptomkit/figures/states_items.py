@@ -35,7 +35,7 @@ def profile_bars(fit: StatesFit, by_arm: bool = False, items: Sequence[str] | No
     xaxis = {"range": [0, 1.02], "tickvals": [0, 0.5, 1], "ticktext": ["0", "50", "100"], "title": "%"}
     xaxis |= {"showgrid": True, "tickangle": 0, "tickfont": {"size": 11}}
     layout = {"barmode": "group" if by_arm else "stack", "bargap": 0.25, "legend_traceorder": "normal"}
-    return panels(titled, n_columns, max(yaxis["range"][0], 40), xaxis, yaxis, **layout)
+    return panels(titled, n_columns, max(yaxis["range"][0] * least, 40), xaxis, yaxis, **layout)
 
 
 def profile_pages(fit: StatesFit, by_arm: bool = False) -> list[go.Figure]:
@@ -48,7 +48,7 @@ def profile_pages(fit: StatesFit, by_arm: bool = False) -> list[go.Figure]:
 
 
 def _item_axis(fit: StatesFit, items: Sequence[str], least: int) -> tuple[pd.Series, Axis]:
-    """Each item's place, in pixels down an axis on which the domains' names head their items."""
+    """Each item's place on an axis where domains head their items. Its unit is a row of `least` pixels."""
     headed = 1 < len(fit.coding.domains) < len(fit.coding.items)
     width = 36 if fit.n_states < 5 else 30
     labels: list[str] = []
@@ -61,7 +61,7 @@ def _item_axis(fit: StatesFit, items: Sequence[str], least: int) -> tuple[pd.Ser
             rows[item] = len(labels)
             labels.append(theme.label(item, width))
     breaks = [text.count("<br>") for text in labels]
-    heights = np.array([max(least, theme.LINE * (n + 1) + 6 * (n > 0)) for n in breaks])
+    heights = np.array([max(least, theme.LINE * (n + 1) + 6 * (n > 0)) for n in breaks]) / least
     places = heights.cumsum() - heights / 2
     axis = {"tickvals": places, "ticktext": labels, "range": [heights.sum(), 0], "showgrid": False}
     return pd.Series(places[[*rows.values()]], rows), axis
@@ -139,7 +139,8 @@ def fit_plot(fit: StatesFit) -> go.Figure:
     table, visits = fit.checks.by_visit, pd.Index(fit.coding.visits)
     line = {"mode": "lines" if len(visits) > 1 else "markers", "line": {"color": theme.ACCENT, "width": 2}}
     dots = {"mode": "markers", "marker": {"color": theme.INK, "size": 7 if len(visits) < 30 else 3}}
-    looks = {"fitted": line | {"marker": {"symbol": "x-open", "size": 10}}, "observed": dots}
+    cross = {"marker": {"symbol": "x-open", "size": 10}}
+    looks: dict[str, Trace] = {"fitted": {**line, **cross}, "observed": dots}
 
     def traces(domain: str) -> list[Trace]:
         own = table.reindex(pd.MultiIndex.from_product([[domain], visits]))

@@ -124,7 +124,7 @@ def arm_name(fit: StatesFit, arm: object, column: object = None) -> str:
     name = visit_label(arm)
     if not name or any(map(str.isalpha, name)):
         return name
-    return f"{column or fit.options.treatment or fit.options.transition_covariates[0]} {name}"
+    return f"{column or fit.options.treatment or fit.options.transition_covariates[0]} = {name}"
 
 
 def visit_axis(fit: StatesFit, n_columns: int = 1, visits: Sequence[object] | None = None) -> Axis:

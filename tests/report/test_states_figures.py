@@ -46,7 +46,7 @@ def test_each_arm_has_a_heatmap_of_its_true_transitions(fit):
 def test_a_grouping_covariate_gets_heatmaps_without_being_the_treatment(frame):
     numbered = frame.assign(active=(frame["arm"] == "drug").astype(int))
     figure = sk.figures.transition_heatmap(fitted(TRIAL, 0, numbered, transition_covariates=["active"]))
-    assert [title.text for title in figure.layout.annotations] == ["<b>active 0</b>", "<b>active 1</b>"]
+    assert [title.text for title in figure.layout.annotations] == ["<b>active = 0</b>", "<b>active = 1</b>"]
 
 
 def test_transitions_by_visit_get_a_heatmap_a_step(frame):

@@ -86,7 +86,7 @@ def _classification_table(fit: StatesFit) -> Table:
     visits, means = raw.iloc[:, :1].set_axis(["Visits"], axis=1), raw.iloc[:, 1:].map(percent)
     return Table(
         raw,
-        f"The completed visits by likeliest state, and their mean probability of each state ({_checked(fit)}).",
+        f"The completed visits by likeliest state, and the mean probability of each ({_checked(fit)}).",
         pd.concat([visits, means], axis=1).rename_axis("Likeliest state"),
         "A diagonal near 100% means that the states are easy to tell apart.",
     )

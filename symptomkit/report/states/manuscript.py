@@ -110,6 +110,8 @@ def _estimation(analysis: StatesAnalysis) -> Iterator[str]:
         "The likelihood was maximised by the EM algorithm with quasi-Newton acceleration, from "
         f"{count(optimum.n_starts, 'random start')} ({optimum.n_reached:,} reached the best value){related}."
     )
+    if fit.options.starts is None and fit.n_states > 2:
+        yield "The best solution was also challenged by splitting one state and dropping another."
     if n_searched < fit.n_patients:
         yield f"The starts were tried on a random {n_searched:,} patients, and the best were finished on all."
     if fit.options.random_effect == "normal":

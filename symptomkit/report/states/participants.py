@@ -55,6 +55,10 @@ def attendance(analysis: StatesAnalysis) -> Table:
         if "died" in raw
         else ". The study file does not say who died, so any deaths count as withdrawals. "
     )
+    if fit.panel.time is not None and len(fit.coding.visits) > 1:
+        times = fit.coding.times[phrases.some_visits(fit)]
+        later = listed(number(time, phrases.time_digits(times[-1])) for time in times[1:])
+        note += f"The later visits were typically {later} {phrases.time_unit(fit)} after the first. "
     caption = f"The {count(fit.n_patients, 'patient')} in the analysis, at each visit."
     return Table(raw, caption, shown, note + phrases.visits_left_out(fit))
 

@@ -43,6 +43,10 @@ def sum_score(fit: StatesFit) -> str:
     return f"number of symptoms (of\N{NO-BREAK SPACE}{len(fit.coding.items)})"
 
 
+def sum_digits(fit: StatesFit) -> int:
+    return 1 + int(fit.coding.highest.sum() < 5)
+
+
 # Estimates
 
 
@@ -120,10 +124,14 @@ def percentages(table: pd.DataFrame) -> pd.Series:
     return intervals(100 * table[LIMITS], 0)
 
 
+def some_visits(fit: StatesFit) -> np.ndarray:
+    """The positions of as many visits as a page should show."""
+    return spread(len(fit.coding.visits), _MOST_VISITS)
+
+
 def at_some_visits(fit: StatesFit, table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of as many visits as a page should show, with the visits as text."""
-    visits = pd.Index(fit.coding.visits)
-    shown = table[table.index.isin(visits[spread(len(visits), _MOST_VISITS)], "visit")]
+    """The rows of `some_visits`, with the visits as text."""
+    shown = table[table.index.isin(pd.Index(fit.coding.visits)[some_visits(fit)], "visit")]
     return shown.rename(visit_label, level="visit").rename_axis(index={"visit": visit_word(fit)})
 
 

@@ -47,8 +47,8 @@ def answer(arms: ArmComparison) -> list[str]:
         f"{with_ci(arms.time_low.iloc[0], digits, name='95% CI')} with {control}, and the difference was "
         f"{by_arm(times, digits)}.",
         f"After baseline, the expected {_burden(arms)} differed from {control} by "
-        f"{by_arm(arms.burden_difference, 1)}. Both comparisons rest on a model of their own, whose "
-        f"{fit.n_states} states are not those described next.",
+        f"{by_arm(arms.burden_difference, phrases.sum_digits(fit))}. Both comparisons rest on a model of "
+        f"their own, whose {fit.n_states} states are not those described next.",
     ]
 
 
@@ -58,7 +58,7 @@ def low_state_figure(analysis: StatesAnalysis) -> Figure | None:
     caption = (
         f"Each arm's probability of being {_in_low(arms)}, with 95% intervals, had no one withdrawn "
         f"({phrases.arm_sizes(analysis.fit)}). In that state the expected {phrases.sum_score(arms.fit)} is "
-        f"{number(expected_sums(arms.fit).iloc[0], 1)}."
+        f"{number(expected_sums(arms.fit).iloc[0], phrases.sum_digits(arms.fit))}."
     )
     return Figure(low_state_plot(arms), caption)
 
@@ -128,7 +128,7 @@ def _differences(arms: ArmComparison, patients: str) -> Table:
     outcomes = {
         time: (arms.time_low, arms.time_low_difference, phrases.time_digits(arms.duration)),
         f"Percent there at {visit_name(fit, visits[-1])}": (low, low_difference, 0),
-        f"Mean {_burden(arms)}, after baseline": (burden, arms.burden_difference, 1),
+        f"Mean {_burden(arms)}, after baseline": (burden, arms.burden_difference, phrases.sum_digits(fit)),
     }
     raw, shown = {}, {}
     for outcome, (own, difference, digits) in outcomes.items():

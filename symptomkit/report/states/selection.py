@@ -6,9 +6,8 @@ from symptomkit.figures.states_items import is_graded, profile_pages
 from symptomkit.figures.states_study import bic_plot, family_letters
 from symptomkit.report.blocks import Bullets, Caution, Figure, Prose, Section, Table
 from symptomkit.report.states.analysis import StatesAnalysis
-from symptomkit.report.states.phrases import sample, sum_score, with_intervals, without_patients
+from symptomkit.report.states.phrases import sample, sum_digits, sum_score, with_intervals, without_patients
 from symptomkit.report.wording import MISSING, count, number, p_value, percent
-from symptomkit.states.options import ModelOptions
 from symptomkit.states.result import StatesFit
 
 _CRITERIA = {
@@ -18,13 +17,21 @@ _CRITERIA = {
     "adjusted_bic": "Adj. BIC",
     "marginal_deviance": "Marginal",
 }
+_GLOSSARY = {
+    "plain": "each item has its own probabilities in each state",
+    "domain": "a state shifts together the items that share a domain, or another attribute",
+    "intercept": "some patients report more than others, in every state",
+    "treatment": "the arm shifts every item after baseline",
+    "continuous time": "moves depend on the time that has passed",
+    "by visit": "each step between visits has its own transitions",
+}
 _MOST_DOMAINS = 6  # as columns of a table
 
 
 def models(analysis: StatesAnalysis) -> Section:
     comparison = analysis.comparison
     letters = family_letters(comparison)
-    families = {options.label: options for options, _ in comparison.outcomes}
+    families = "; ".join(f"{letter}, {label}" for label, letter in letters.items())
     caption = (
         f"BIC of {count(len(comparison.fits), 'model')}, each fitted to the same "
         f"{count(comparison.best.n_patients, 'patient')}. Lower is better. The scale is stretched near zero."
@@ -33,26 +40,13 @@ def models(analysis: StatesAnalysis) -> Section:
         [
             Figure(bic_plot(comparison), caption) if len(comparison.options.n_states) > 1 else None,
             Prose(comparison.rule),
+            Prose(f"In the table, the {'families are' if len(letters) > 1 else 'family is'}: {families}."),
             Bullets(
-                [f"{letters[label]}, {label}: {_in_words(options)}." for label, options in families.items()]
+                [f"{word.capitalize()}: {means}." for word, means in _GLOSSARY.items() if word in families]
             ),
             _model_table(analysis, letters),
         ]
     )
-
-
-def _in_words(options: ModelOptions) -> str:
-    shifted = "items that share an attribute" if options.attributes else "the items of a domain"
-    parts = [
-        "each item has its own probabilities in each state"
-        if options.family == "plain"
-        else f"a state shifts {shifted} together",
-        "some patients report more in every state" * (options.random_effect != "none"),
-        "the arm shifts every item after baseline" * bool(options.treatment),
-        "each visit has its own transitions" * (options.transitions == "by_visit"),
-        "moves depend on the time that has passed" * (options.transitions == "continuous"),
-    ]
-    return "; ".join(filter(None, parts))
 
 
 def _model_table(analysis: StatesAnalysis, letters: dict[str, str]) -> Table:
@@ -130,7 +124,7 @@ def state_table(fit: StatesFit, caption: str) -> Table:
     raw = pd.DataFrame(overall | {(title, domain): means for domain, means in by_domain.items()})
     raw = raw.rename_axis("State")
     shown = raw.map(percent)
-    shown.isetitem(1, raw.iloc[:, 1].apply(number, digits=1))
+    shown.isetitem(1, raw.iloc[:, 1].apply(number, digits=sum_digits(fit)))
     return Table(
         raw, f"{caption} ({sample(fit)}).", shown.iloc[:, :2] if len(domains) > _MOST_DOMAINS else shown
     )

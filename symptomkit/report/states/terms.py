@@ -13,7 +13,7 @@ from symptomkit.report.blocks import Block, Figure, Prose, Section, Table
 from symptomkit.report.states import phrases
 from symptomkit.report.states.analysis import StatesAnalysis
 from symptomkit.report.states.phrases import sample, with_intervals
-from symptomkit.report.wording import listed, number, p_value
+from symptomkit.report.wording import MISSING, listed, number, p_value
 from symptomkit.states.result import StatesFit
 
 ADJUSTED_FOR = {
@@ -22,13 +22,14 @@ ADJUSTED_FOR = {
     "paper": "adjusted neither for a change that all arms share nor for differences at baseline",
 }
 PARTS = {"items": "the answers", "initial": "the first state", "transition": "the moves", "death": "death"}
+_SEPARATED = "not estimable"
 _MOST_SERIES, _MOST_FORESTS = 3, 4
 
 
 def odds_ratio(fit: StatesFit, term: str) -> str:
     row = fit.effects.loc[term]
     separated = fit.identified and pd.notna(row["estimate"]) and pd.isna(row["p"])
-    return "not estimable" if separated else phrases.ratio(row, _digits(row))
+    return _SEPARATED if separated else phrases.ratio(row, _digits(row))
 
 
 def _digits(row: pd.Series) -> int:
@@ -86,6 +87,7 @@ def _item_effects(fit: StatesFit) -> Table:
         for term, row in raw.iterrows()
     ]
     shown = pd.DataFrame(rows, raw.index.rename("Term"), ["Odds ratio", "Log odds ratio", "SE"])
+    shown.loc[shown["Odds ratio"] == _SEPARATED, "Log odds ratio":] = MISSING
     notes = [
         _references(fit, "items"),
         "A numeric covariate's ratio is for one unit of it. " * bool(fit.options.covariates),
