@@ -21,14 +21,14 @@ def chromium():
 
 
 @contextmanager
-def jupyterlab(folder, *arguments):
+def jupyterlab(folder, *arguments, python=sys.executable):
     """`symptomkit lab` in `folder`, on loopback. Gives its address, with {} for a notebook's name."""
     home = folder / ".jupyter"
     env = os.environ | {f"JUPYTER_{kind}_DIR": str(home / kind) for kind in ("CONFIG", "RUNTIME", "DATA")}
     (home / "CONFIG/labconfig").mkdir(parents=True, exist_ok=True)
     no_news = {"disabledExtensions": {"@jupyterlab/apputils-extension:announcements": True}}
     (home / "CONFIG/labconfig/page_config.json").write_text(json.dumps(no_news))
-    command = [sys.executable, "-m", "symptomkit", "lab", *arguments, "--no-browser", "--allow-root"]
+    command = [python, "-m", "symptomkit", "lab", *arguments, "--no-browser", "--allow-root"]
     command += ["--ip=127.0.0.1", "--port=0"]
     with subprocess.Popen(command, cwd=folder, env=env) as process:
         try:

@@ -77,7 +77,7 @@ def test_the_page_stands_alone_and_labels_stay_text(home, browser):
     assert page.locator("nav a").all_inner_texts() == page.locator("h2[id], h3[id]").all_inner_texts()
     numbers = page.locator(".sk-number").all_inner_texts()
     for kind in ("Figure", "Table"):
-        own = [number for number in numbers if number.startswith(kind)]
+        own = [number for number in dict.fromkeys(numbers) if number.startswith(kind)]
         assert len(own) > 5 and own == [f"{kind} {n}." for n in range(1, len(own) + 1)]
     assert page.locator("figure").count() == page.locator("figure:has(.main-svg)").count()
     assert set(ITEMS) <= set(page.locator("svg text").all_text_contents())

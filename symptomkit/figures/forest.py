@@ -51,13 +51,14 @@ def forest_plot(
     )  # plotly draws only axes in use
 
     axis, several = theme.category_axis(terms, downwards=True), len(named) > 1
+    title = theme.label(axis_title, 55)
+    around = 65 + 35 * several + theme.LINE * title.count("<br>")
     numbers = {"overlaying": "y", "side": "right", "tickmode": "array", "tickfont": {"size": 11}}
     return theme.figure(
         traces,
-        height=len(terms) * theme.row_height(axis, 10 + 16 * len(named)) + 65 + 35 * several,
+        height=len(terms) * theme.row_height(axis, 10 + 16 * len(named)) + around,
         showlegend=several,
-        xaxis={"title": theme.label(axis_title, 55), "range": ends.tolist()}
-        | (_log_axis(*ends) if log else {}),
+        xaxis={"title": title, "range": ends.tolist()} | (_log_axis(*ends) if log else {}),
         yaxis=axis,
         yaxis2=axis | numbers | {"tickvals": rows.ravel().tolist(), "ticktext": np.ravel(text).tolist()},
         shapes=_stripes(len(terms)) + ([] if null is None else [_null_line(null)]),

@@ -46,6 +46,7 @@ _TEMPLATE = {
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
         "colorway": _SERIES,
+        "minreducedheight": 20,  # or the axis title of a very short figure sits on its ticks
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yref": "container", "yanchor": "top"},
         "hoverlabel": {"namelength": -1},

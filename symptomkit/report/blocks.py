@@ -103,7 +103,7 @@ class Table(Block):
 
     def outputs(self) -> list[Output]:
         shown = self.raw if self.shown is None else self.shown
-        page = tables.to_html(shown, NUMBER + escape(self.caption), self.note, self.highlight)
+        page = tables.to_html(shown, NUMBER, self.caption, self.note, self.highlight)
         sheet = {"caption": self.caption, "note": self.note} | tables.to_cells(self.raw)
         return [html_output(page, self.caption, table=sheet)]
 

@@ -26,16 +26,16 @@ class _Column:
 
     @cached_property
     def width(self) -> float:
-        """The least that it needs, once its header has wrapped to three lines and long text to two."""
+        """The least that it needs, once its header has wrapped to four lines and long text to two."""
         longest = max(map(_length, self.cells), default=0)
         if self.kind != "value":
             longest = min(longest, max(_WRAP / 2, 0.6 * longest), _WRAP)
         texts = [self.header[-1], *self.cells]
-        return _PADDING + max(longest, min(_length(self.header[-1]) / 3, _WRAP), *map(_longest_word, texts))
+        return _PADDING + max(longest, min(_length(self.header[-1]) / 3.6, _WRAP), *map(_longest_word, texts))
 
 
-def to_html(frame: pd.DataFrame, caption: str, note: str, highlight: Any) -> str:
-    """One table, or several that repeat the row headers. `caption` is HTML already."""
+def to_html(frame: pd.DataFrame, label: str, caption: str, note: str, highlight: Any) -> str:
+    """One table, or several that repeat the row headers. `label` is the HTML that starts each caption."""
     if len(frame) > MOST_ROWS:
         note += f" The first {MOST_ROWS} of {len(frame):,} rows; tables.xlsx has them all."
         frame = frame.head(MOST_ROWS)
@@ -45,7 +45,7 @@ def to_html(frame: pd.DataFrame, caption: str, note: str, highlight: Any) -> str
         stubs, columns = columns[:1], columns[1:]
     bold = [highlight is not None and row == highlight for row in frame.index]
     parts = [
-        _table(stubs + part, "<i>Continued</i>" if i else caption, bold)
+        _table(stubs + part, label + ("Continued." if i else escape(caption)), bold)
         for i, part in enumerate(_split(columns, _PAGE - sum(stub.width for stub in stubs)))
     ]
     return "".join(parts) + (f'<p class="sk-note">{escape(note.strip())}</p>' if note else "")
@@ -151,7 +151,11 @@ def _table(columns: list[_Column], caption: str, bold: list[bool]) -> str:
         for (*_, name), span in groupby(header[: level + 1] for header in headers):
             head += f'<th colspan="{len(list(span))}" class="{"span" if name else ""}">{escape(name)}</th>'
         head += "</tr>"
-    head += "<tr>" + "".join(_tag("th", column.kind, column.header[-1]) for column in columns) + "</tr>"
+    head += "<tr>"
+    for column in columns:  # a browser would let long headers squeeze the text columns
+        least = 0 if column.kind == "value" else min(column.width - _PADDING, 18)
+        head += _tag("th", column.kind, column.header[-1], f' style="min-width: {least:.0f}ch"')
+    head += "</tr>"
     body = "".join(
         ('<tr class="chosen">' if chosen else "<tr>")
         + "".join(_tag("td", column.kind, column.cells[row]) for column in columns)
@@ -163,7 +167,7 @@ def _table(columns: list[_Column], caption: str, bold: list[bool]) -> str:
     return f'<table class="{length}">{parts}</table>'
 
 
-def _tag(tag: str, kind: str, text: str) -> str:
+def _tag(tag: str, kind: str, text: str, attributes: str = "") -> str:
     # A word longer than a column may be is the only one that breaks in the middle.
     breaks = " breaks" if _longest_word(text) == _WRAP else ""
-    return f'<{tag} class="{kind}{breaks}">{escape(text)}</{tag}>'
+    return f'<{tag} class="{kind}{breaks}"{attributes}>{escape(text)}</{tag}>'
