@@ -13,7 +13,7 @@ import pandas as pd
 
 from symptomkit.report.wording import MISSING, number
 
-MOST_ROWS = 80
+_MOST_ROWS, _FIRST_ROWS = 80, 20  # of a longer table, the page shows only the start
 # In digits of the table's type. One table wider than the page would shrink every page of the PDF.
 _PAGE, _PADDING, _WRAP = 100, 2, 26
 
@@ -36,9 +36,9 @@ class _Column:
 
 def to_html(frame: pd.DataFrame, label: str, caption: str, note: str, highlight: Any) -> str:
     """One table, or several that repeat the row headers. `label` is the HTML that starts each caption."""
-    if len(frame) > MOST_ROWS:
-        note += f" The first {MOST_ROWS} of {len(frame):,} rows; tables.xlsx has them all."
-        frame = frame.head(MOST_ROWS)
+    if len(frame) > _MOST_ROWS:
+        note += f" The first {_FIRST_ROWS} of {len(frame):,} rows; tables.xlsx has them all."
+        frame = frame.head(_FIRST_ROWS)
     stubs = _stubs(frame)
     columns = [_column(name, values) for name, values in frame.items()]
     if not stubs:

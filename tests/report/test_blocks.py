@@ -70,8 +70,8 @@ def test_a_wide_table_is_split_and_loses_no_cell():
 
 def test_a_long_table_says_that_it_is_cut_and_the_workbook_has_it_all():
     table = blocks.Table(pd.DataFrame({"n": range(500)}), "Long")
-    assert len(soup_of(table).select("tbody tr")) == 80
-    assert "80 of 500 rows" in page_of(table)
+    assert len(soup_of(table).select("tbody tr")) == 20
+    assert "20 of 500 rows" in page_of(table)
     assert len(table.outputs()[0]["metadata"]["symptomkit"]["table"]["rows"]) == 500
 
 
