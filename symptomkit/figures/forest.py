@@ -58,7 +58,7 @@ def forest_plot(
         traces,
         height=len(terms) * theme.row_height(axis, 10 + 16 * len(named)) + around,
         showlegend=several,
-        xaxis={"title": title, "range": ends.tolist()} | (_log_axis(*ends) if log else {}),
+        xaxis={"title": title, "range": ends.tolist()} | (log_axis(*ends) if log else {}),
         yaxis=axis,
         yaxis2=axis | numbers | {"tickvals": rows.ravel().tolist(), "ticktext": np.ravel(text).tolist()},
         shapes=_stripes(len(terms)) + ([] if null is None else [_null_line(null)]),
@@ -105,7 +105,8 @@ def _limits(placed: np.ndarray, null: float | None) -> np.ndarray:
     return np.array([finite.min() - margin, finite.max() + margin])
 
 
-def _log_axis(low: float, high: float) -> dict[str, Any]:
+def log_axis(low: float, high: float) -> dict[str, Any]:
+    """An axis of ratios from 10**low to 10**high, with round ticks."""
     if high - low < 0.7:  # plotly spaces the ticks of so short an axis evenly
         return {"type": "log"}
     steps = (1, 2, 5) if high - low < 2.5 else (1,)

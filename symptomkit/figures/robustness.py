@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from symptomkit.figures import theme
-from symptomkit.figures.forest import _log_axis
+from symptomkit.figures.forest import log_axis
 from symptomkit.states.robustness import (
     BORDERLINE,
     CHANGES,
@@ -54,7 +54,7 @@ def robustness_plot(robustness: Robustness) -> go.Figure:
             "domain": [(column + 0.04) / len(findings), (column + 0.96) / len(findings)],
             "title": theme.label(titles[finding], 76 // len(findings)),
             "anchor": "y",
-        } | (_log_axis(*np.log10([rows["lower"].min(), rows["upper"].max()])) if null else {})
+        } | (log_axis(*np.log10([rows["lower"].min(), rows["upper"].max()])) if null else {})
         for panel, (term, part) in enumerate(rows.groupby("term", sort=False)):
             part, top = part.droplevel(["finding", "term"]), panel * pitch
             marks = part["verdict"].mask(part.index == REPORTED, REPORTED)
