@@ -1,6 +1,7 @@
 """The study file: the whole analysis, which the command, the notebooks and the widgets all read."""
 
 import os
+import shutil
 import tomllib
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
@@ -107,8 +108,11 @@ def save_keys(keys: Mapping[str, Any], path: Path, like: str = "") -> None:
     """Write a study file that keeps the comments and the layout of the TOML text `like`."""
     document = tomlkit.parse(like)
     _update(document, keys)
+    path = path.resolve()  # a link stays a link
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     unfinished.write_text(tomlkit.dumps(document), "utf-8")
+    if path.exists():
+        shutil.copymode(path, unfinished)
     unfinished.replace(path)
 
 

@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import ipywidgets as w
 
@@ -34,7 +33,7 @@ class LivePage(Editor):
         self._views: dict[SectionFunction, View] = {}
         self._shown: Analysis | None = None  # what the preview is of
         self._shown_draft: Draft | None = None
-        self._patient: Any = None
+        self._patient: str | None = None
         self._model, self._names = Form(partial(self.edit, name)), Form(partial(self.edit, name))
         self._tabs = w.ToggleButtons(options=[*sections.PREVIEW, _ONE_PATIENT]).add_class("sk-tabs")
         self._tabs.observe(lambda _: self.refresh(), "value")
@@ -90,22 +89,19 @@ class LivePage(Editor):
 
     def _one_patient(self, analysis: Analysis) -> list[Output]:
         patients = {str(patient): patient for patient in analysis.panel.patients.tolist()}
-        chosen = self._patient if self._patient in patients else next(iter(patients))
-        listed = [(name, name) for name in patients] if len(patients) <= _MOST_LISTED else []
+        chosen = self._patient or next(iter(patients))
+        field = ("patient_shown", "Patient", chosen)
+        few = len(patients) <= _MOST_LISTED
         with self.runner.showing():
-            self._picker.show(
-                [
-                    Choice("patient_shown", "Patient", chosen, listed)
-                    if listed
-                    else Typed("patient_shown", "Patient", chosen)
-                ]
-            )
+            self._picker.show([Choice(*field, [(name, name) for name in patients]) if few else Typed(*field)])
+        if chosen not in patients:
+            return Caution(f"There is no patient {chosen} in these data.").outputs()
         try:
             return self._sections.patient(analysis, patients[chosen]).outputs()
         except InputError as error:
             return Caution(str(error)).outputs()
 
-    def _pick(self, _: str, patient: Any) -> None:
+    def _pick(self, _: str, patient: str | None) -> None:
         self._patient = patient
         self.refresh()
 

@@ -1,6 +1,7 @@
 """A place in a notebook that shows a block, and can be changed from any thread."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import traitlets
 from anywidget import AnyWidget
@@ -20,7 +21,7 @@ class View(AnyWidget):
     """JupyterLab's own output draws each figure several times, seen or not, which freezes a long notebook."""
 
     _esm = (TEMPLATES / "view.js").read_text("utf-8")
-    parts = traitlets.List().tag(sync=True)  # each is HTML, or a plotly figure's JSON
+    parts: Any = traitlets.List().tag(sync=True)  # each is HTML, or a plotly figure's JSON
     stale = traitlets.Bool().tag(sync=True)  # not a class: ipywidgets can lose one removed as it first draws
 
     def show(self, outputs: Sequence[Output]) -> None:
