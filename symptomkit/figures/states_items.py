@@ -13,6 +13,7 @@ from symptomkit.figures.states_panels import Axis, Trace, panels
 from symptomkit.states.result import StatesFit
 from symptomkit.states.uncertainty import Z
 
+_MOST_POINTS = 30  # in a trend
 _MOST_NAMED = 45  # items along the side of a square
 _WHISKER = "#7C8896"  # shows on light and on dark bars
 _BAR = {"type": "bar", "orientation": "h"}
@@ -116,22 +117,35 @@ def mean_scores(fit: StatesFit, items: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(means, columns=pd.Index(fit.coding.visits))
 
 
-def domain_means(fit: StatesFit) -> pd.DataFrame:
-    """By domain, arm and visit: the patients who answered, their mean score, and its 95% interval."""
+def domain_means(fit: StatesFit, run: int = 1) -> pd.DataFrame:
+    """By domain, arm and visit: the patients who answered, their mean score, and its 95% interval.
+
+    Each patient's scores are first averaged over each `run` visits, which go by the name of their first.
+    """
+    first = pd.Index(fit.coding.visits[::run]).repeat(run)[: len(fit.coding.visits)]
     arm = pd.Categorical.from_codes(fit.problem.data.arm, fit.coding.arms or [""])
     tables = {}
     for domain, items in fit.coding.domains.items():
-        arms = mean_scores(fit, items).groupby(arm, observed=True)
+        scores = mean_scores(fit, items)
+        arms = (scores.T.groupby(first, sort=False).mean().T if run > 1 else scores).groupby(
+            arm, observed=True
+        )
         mean, reach = arms.mean().stack(), Z * arms.sem().stack()
         limits = {"lower": (mean - reach).clip(0, 1), "upper": (mean + reach).clip(0, 1)}
         tables[domain] = pd.DataFrame({"patients": arms.count().stack(), "estimate": mean} | limits)
     return pd.concat(tables, names=["domain", "arm", "visit"])
 
 
+def trend_run(fit: StatesFit) -> int:
+    """The visits in one point of a trend. Drawn one by one, those of a long schedule are noise."""
+    return ceil(len(fit.coding.visits) / 12) if len(fit.coding.visits) > _MOST_POINTS else 1
+
+
 def domain_trends(fit: StatesFit) -> go.Figure:
     """The observed mean score of each domain at each visit, by arm."""
-    means = domain_means(fit)
-    return _domain_panels(fit, [shared.by_arm(fit, means.xs(domain)) for domain in fit.coding.domains])
+    means = domain_means(fit, trend_run(fit))
+    traces = [shared.by_arm(fit, means.xs(domain)) for domain in fit.coding.domains]
+    return _domain_panels(fit, traces, means.index.unique("visit"))
 
 
 def fit_plot(fit: StatesFit) -> go.Figure:
@@ -146,18 +160,17 @@ def fit_plot(fit: StatesFit) -> go.Figure:
         own = table.reindex(pd.MultiIndex.from_product([[domain], visits]))
         return [{"type": "scatter", "y": own[name], "name": name, **look} for name, look in looks.items()]
 
-    return _domain_panels(fit, [traces(domain) for domain in fit.coding.domains])
+    return _domain_panels(fit, [traces(domain) for domain in fit.coding.domains], visits)
 
 
-def _domain_panels(fit: StatesFit, traces: list[list[Trace]]) -> go.Figure:
+def _domain_panels(fit: StatesFit, traces: list[list[Trace]], visits: pd.Index) -> go.Figure:
     n_columns = 2 if len(traces) == 4 else min(len(traces), 3 + (len(traces) > 9) + (len(traces) > 24))
     n_rows = ceil(len(traces) / n_columns)
     titles = fit.coding.domains if len(traces) > 1 else [""]
     yaxis = shared.PERCENT | {"title": "Mean score" if is_graded(fit) else "Symptoms present"}
     height = np.clip((shared.TALLEST - 120) / n_rows - 55, 40, 220 if n_rows == 1 else 150)
-    return panels(
-        [*zip(titles, traces, strict=True)], n_columns, height, shared.visit_axis(fit, n_columns), yaxis
-    )
+    xaxis = shared.visit_axis(fit, n_columns, visits.tolist())
+    return panels([*zip(titles, traces, strict=True)], n_columns, height, xaxis, yaxis)
 
 
 def residual_heatmap(fit: StatesFit) -> go.Figure:

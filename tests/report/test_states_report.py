@@ -104,7 +104,7 @@ def test_the_question_is_answered_first_and_in_the_right_direction(analyse):
     frame = trial(300, arm_transitions={"<i>drug": ((0.97, 0.03), (0.6, 0.4))})
     box, figure = states.findings(analyse(frame, treatment="arm")).blocks
     assert box.sentences[0].startswith(
-        "Time in the low-symptom state was longer with <i>drug than with placebo."
+        "Compared with placebo, time in the low-symptom state was longer with <i>drug."
     )
     # By the trapezoid rule, the true chains spend 1.5 and 2.42 of the 3 intervals there.
     lower, upper = map(float, re.search(r"difference was \S+ \((\S+) to (\S+)\)", box.sentences[0]).groups())
@@ -207,6 +207,9 @@ def test_a_long_schedule_is_thinned_on_the_page_and_whole_in_the_workbook(analys
     assert list(table.shown.index[[0, -3]]) == ["1", "200"] and len(table.shown) == 10
     assert len(table.raw) == 2 * (200 + 2)
     assert states.attendance(analysis).shown.shape[1] == 8
+    trend, answers = states.trends(analysis).blocks[0].figure.data[0].y, analysis.panel.responses
+    assert len(trend) == 12
+    assert trend[0] == pytest.approx(answers.query("visit <= 17").stack().mean())
 
 
 def test_each_patient_has_a_row_and_the_dead_have_no_later_state(analyse):

@@ -108,7 +108,9 @@ def changes_meaning(fit: StatesFit) -> str:
     table, where = fit.invariance[fit.invariance["p"] < _CHANGE_P], {"visit": "at", "arm": "in"}
     found = [f"{where[across]} each {across} ({p_value(p, named=True)})" for across, p in table["p"].items()]
     bic = (
-        "though BIC prefers the model in which they do" if all(table["bic_change"] > 0) else "and BIC agrees"
+        "though BIC prefers the model in which they do"
+        if all(table["bic_change"] > 0)
+        else "and BIC agrees" + " in part" * any(table["bic_change"] > 0)
     )
     return f"The states may not mean the same {' or '.join(found)}, {bic}." * bool(found)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from symptomkit.figures.states_items import domain_trends, is_graded, mean_scores
+from symptomkit.figures.states_items import domain_trends, is_graded, mean_scores, trend_run
 from symptomkit.figures.states_panels import arm_name, visit_name, visit_word
 from symptomkit.figures.states_study import patient_path
 from symptomkit.report.blocks import Figure, PatientTable, Prose, Section, Table
@@ -71,6 +71,7 @@ def trends(analysis: StatesAnalysis) -> Section:
         f"The observed {score}, by {by}, with 95% intervals. Each point is of the patients who completed "
         "that visit, as counted in the table above."
     )
+    caption += f" Here it pools that visit with the next {trend_run(fit) - 1}." * (trend_run(fit) > 1)
     return Section([Figure(domain_trends(fit), caption), _leavers(fit)])
 
 

@@ -61,7 +61,12 @@ def with_ci(
 
 
 def share(row: pd.Series, name: str = "") -> str:
-    return with_ci(row, style=percent, name=name)
+    return with_ci(row, decimals(100 * row[LIMITS], 0), percent, name)
+
+
+def decimals(table: pd.DataFrame | pd.Series, usual: int) -> int:
+    """One more than usual where the intervals are so narrow that their ends would print alike."""
+    return usual + int(0 < np.median(table["upper"] - table["lower"]) < 1.5 * 10.0**-usual)
 
 
 def ratio(logs: pd.Series, digits: int = 2) -> str:
@@ -121,7 +126,8 @@ def across(cells: pd.Series) -> pd.DataFrame:
 
 def percentages(table: pd.DataFrame) -> pd.Series:
     """Without their signs, for a table whose caption says that they are in percent."""
-    return intervals(100 * table[LIMITS], 0)
+    table = 100 * table[LIMITS]
+    return intervals(table, decimals(table, 0))
 
 
 def some_visits(fit: StatesFit) -> np.ndarray:

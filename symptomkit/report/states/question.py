@@ -8,7 +8,7 @@ from symptomkit.figures.states_study import low_state_plot
 from symptomkit.report.blocks import Block, Caution, Figure, Prose, Section, Table
 from symptomkit.report.states import phrases
 from symptomkit.report.states.analysis import StatesAnalysis
-from symptomkit.report.states.phrases import signed, with_ci
+from symptomkit.report.states.phrases import decimals, signed, with_ci
 from symptomkit.report.states.selection import expected_sums, state_table
 from symptomkit.report.states.terms import move_forests
 from symptomkit.report.wording import intervals, listed, number, p_value
@@ -34,18 +34,18 @@ def answer(arms: ArmComparison) -> list[str]:
     control, others = _names(arms)[0], _names(arms)[1:]
 
     def by_arm(table: pd.DataFrame, digits: int) -> str:
-        return listed(intervals(table, digits, style=signed) + " for " + others, len(others))
+        return listed(intervals(table, decimals(table, digits), style=signed) + " for " + others, len(others))
 
     clear = {"longer": others[times["lower"] > 0], "shorter": others[times["upper"] < 0]}
     if found := [f"{word} with {listed(which)}" for word, which in clear.items() if len(which)]:
-        verdict = f"Time {_in_low(arms)} was {', and '.join(found)} than with {control}."
+        verdict = f"Compared with {control}, time {_in_low(arms)} was {', and '.join(found)}."
     else:
         other = others[0] if len(others) == 1 else "any other arm"
         verdict = f"Time {_in_low(arms)} did not differ clearly between {control} and {other}."
     return [
         f"{verdict} Of {phrases.duration(fit, arms.duration)}, the expected time there was "
-        f"{with_ci(arms.time_low.iloc[0], digits, name='95% CI')} with {control}, and the difference was "
-        f"{by_arm(times, digits)}.",
+        f"{with_ci(arms.time_low.iloc[0], decimals(times, digits), name='95% CI')} with {control}, and the "
+        f"difference was {by_arm(times, digits)}.",
         f"After baseline, the expected {_burden(arms)} differed from {control} by "
         f"{by_arm(arms.burden_difference, phrases.sum_digits(fit))}. Both comparisons rest on a model of "
         f"their own, whose {fit.n_states} states are not those described next.",
@@ -133,7 +133,7 @@ def _differences(arms: ArmComparison, patients: str) -> Table:
     raw, shown = {}, {}
     for outcome, (own, difference, digits) in outcomes.items():
         own = own.reindex(columns=["estimate", "lower", "upper"]).set_axis(names)
-        difference = difference.set_axis(names[1:])
+        difference, digits = difference.set_axis(names[1:]), decimals(difference, digits)
         raw[outcome] = pd.concat({"arm": own, "difference": difference}, axis=1)
         cells = {
             "Estimate": intervals(own, digits),
