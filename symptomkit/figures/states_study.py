@@ -52,7 +52,7 @@ def low_state_plot(arms: ArmComparison) -> go.Figure:
     """Each arm's probability of being alive and in the low-symptom state, at each visit."""
     title = "Alive and low-symptom" if arms.fit.has_deaths else "In the low-symptom state"
     yaxis = shared.PERCENT | {"title": title}
-    return panels([("", shared.by_arm(arms.fit, arms.low))], 1, 210, shared.visit_axis(arms.fit), yaxis)
+    return panels([("", shared.by_arm(arms.fit, arms.low))], 1, 180, shared.visit_axis(arms.fit), yaxis)
 
 
 def patient_path(fit: StatesFit, patient: object) -> go.Figure:
