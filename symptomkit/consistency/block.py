@@ -97,11 +97,13 @@ def _guess(
     by_cell = np.exp(-(probit**2)) / (2 * np.pi * rate * (1 - rate))
     information = (by_cell * ((ticks > 0) & (ticks < answers))).sum(axis=0)
     sigma = np.exp(rng.uniform(-0.4, 0.4, n_chains))
+    sigma *= 1 if model.threshold == "product" else 0.35
+    prior = model.priors.precision  # if it is tight, start near it
+    sigma *= (np.sqrt(prior.rate / prior.shape) / sigma) ** (prior.shape / (prior.shape + 30))
     if model.threshold == "product":
-        log_beta = digamma(model.priors.intensity.shape) - np.log(model.priors.intensity.rate)
+        log_beta = digamma(max(model.priors.intensity.shape, 1)) - np.log(model.priors.intensity.rate)
         log_alpha, weight = sigma * probit - log_beta, 1 / sigma**2
     else:
-        sigma *= 0.35
         threshold = np.exp(sigma * probit)
         beta = 0.6 * threshold.min(axis=0)
         log_alpha = np.log((threshold - beta) / (1 + beta * (model.threshold == "sum_product")))

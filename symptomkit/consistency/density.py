@@ -69,7 +69,7 @@ def log_posterior(
 def gradient(
     sign: np.ndarray, x: np.ndarray, shape: np.ndarray, log_rate: np.ndarray, form: int, slope: np.ndarray
 ) -> None:
-    """Fill `slope`, like `x`, with the gradient of the log posterior, to two or three digits."""
+    """Fill `slope`, like `x`, with the gradient of the log posterior, to about three digits."""
     n_episodes, n_symptoms, n_chains = sign.shape
     level = _levels(x, form)
     intensity, sharpness = level[n_symptoms:], level[-1]

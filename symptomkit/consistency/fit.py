@@ -1,7 +1,7 @@
 """Fitting the threshold model, and its results."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from symptomkit.consistency.subsets import chance_scores, common_length
 from symptomkit.data import Panel, Terms
 from symptomkit.data.log import count
 from symptomkit.errors import InputError
+
+_PRINTED = ["episodes", "consistency", "lower", "upper", "rank", "published", "chance", "ess", "rhat", "note"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,17 +49,18 @@ class ConsistencyFit(Printed):
         diaries: Diaries, options: ConsistencyOptions, threshold: Threshold, grouped: bool, seed: int
     ) -> "ConsistencyFit":
         model, signs = model_of(diaries, options, threshold, grouped), diaries.signs
-        length = {"all": None, "common": min(map(len, signs))}.get(str(options.episodes), options.episodes)
-        assert not isinstance(length, str)
+        length = options.episodes if isinstance(options.episodes, int) else None
+        if options.episodes == "common":
+            length = min(map(len, signs))
         found, shared = posteriors(model, signs, seed)
         on_all = [posterior.estimate for posterior in found]
         estimates = common_length(model, signs, length, seed) if length else on_all
         patients = tables.patients(diaries, estimates, chance_scores(model, signs, length, seed), seed)
         published = tables.scores(diaries, on_all)
         patients.insert(patients.columns.get_loc("chance"), "published", published["consistency"])
-        names = (
-            [*diaries.panel.domains, *["theta"] * isinstance(options.priors.theta, Gamma)] if grouped else []
-        )
+        names = list(diaries.panel.domains) if grouped else []
+        if grouped and isinstance(options.priors.theta, Gamma):
+            names.append("theta")
         draws = {
             "precision": np.exp([estimate.draws for estimate in on_all]),
             "group_propensity": np.exp(shared[: len(names)]),
@@ -124,22 +127,13 @@ class ConsistencyFit(Printed):
 
     def sensitivity(self) -> pd.DataFrame:
         """How the scores move when one prior's mean is made ten times smaller or larger. Six more fits."""
-        priors, signs, ranked = self.options.priors, self.diaries.signs, self.patients["rank"].notna()
-        scores = {"as fitted": self.patients["consistency"]}
+        model = model_of(self.diaries, self.options, self.threshold, self.grouped)
+        scores, ranked = {"as fitted": self.patients["consistency"]}, self.patients["rank"].notna()
         for name in ("group_propensity" if self.grouped else "propensity", "intensity", "precision"):
-            for factor in (10, 0.1):
-                prior = Gamma(shape=getattr(priors, name).shape, rate=getattr(priors, name).rate * factor)
-                options = self.options.model_copy(update={"priors": priors.model_copy(update={name: prior})})
-                model = model_of(self.diaries, options, self.threshold, self.grouped)
-                if self.n_episodes:
-                    estimates = common_length(model, signs, self.n_episodes, self.seed)
-                else:
-                    estimates = [
-                        posterior.estimate for posterior in posteriors(model, signs, self.seed, True)[0]
-                    ]
-                scores[f"{name.replace('_', ' ')} ~ {prior}"] = tables.scores(self.diaries, estimates)[
-                    "consistency"
-                ]
+            shape, rate = dict(getattr(model.priors, name)).values()
+            for prior in (Gamma(shape=shape, rate=rate * 10), Gamma(shape=shape, rate=rate / 10)):
+                other = replace(model, priors=model.priors.model_copy(update={name: prior}))
+                scores[f"{name.replace('_', ' ')} ~ {prior}"] = self._scores_under(other)
         table, fitted = pd.DataFrame(scores)[ranked], scores["as fitted"][ranked]
         summary = {
             "median": table.median(),
@@ -166,14 +160,19 @@ class ConsistencyFit(Printed):
             {"posterior": xr.Dataset(variables, coords).transpose("chain", "draw", ...)}
         )
 
+    def _scores_under(self, model: Model) -> pd.Series:
+        if self.n_episodes:
+            estimates = common_length(model, self.diaries.signs, self.n_episodes, self.seed)
+        else:
+            found, _ = posteriors(model, self.diaries.signs, self.seed, screen=True)
+            estimates = [posterior.estimate for posterior in found]
+        return tables.scores(self.diaries, estimates)["consistency"]
+
     def _design(
         self, covariates: Sequence[str] | None, adjust: bool | None, reference: Mapping[str, object] | None
     ) -> Design:
-        terms = (
-            self.options.covariates
-            if covariates is None
-            else ConsistencyOptions.of({"covariates": covariates}).covariates
-        )
+        options = self.options if covariates is None else ConsistencyOptions.of({"covariates": covariates})
+        terms = options.covariates
         ranked = self.patients[self.patients["rank"].notna()]
         frame = self.diaries.panel.by_patient(Terms.variables(terms)).loc[ranked.index]
         frame[TICK_RATE] = ndtri(ranked["tick_rate"])
@@ -187,19 +186,7 @@ class ConsistencyFit(Printed):
             f"Consistency of {count(len(self.patients), 'patient')} {length} episodes ({self.name}); "
             f"DIC {self.dic:.1f}, WAIC {self.waic:.1f}"
         )
-        shown = [
-            "episodes",
-            "consistency",
-            "lower",
-            "upper",
-            "rank",
-            "published",
-            "chance",
-            "ess",
-            "rhat",
-            "note",
-        ]
-        return heading, self.patients[shown]
+        return heading, self.patients[_PRINTED]
 
 
 def fit_consistency(panel: Panel, *, seed: int = 0, **keys: Any) -> ConsistencyFit:

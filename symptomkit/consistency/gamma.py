@@ -3,6 +3,7 @@
 A point is a row of the coefficients and then log lambda.
 """
 
+from contextlib import suppress
 from functools import cache
 
 import emcee
@@ -62,6 +63,20 @@ class GammaRegression:
             if converged(*diagnose(draws)).all():
                 break
         return draws
+
+    def swayed(self) -> np.ndarray:
+        """The coefficients that move by more than their SD when one patient is left out."""
+        b, covariance = self._centre[:-1], self._root @ self._root.T
+        sd, ratio = np.sqrt(np.diag(covariance)), self.w * np.exp(-self.x @ b)
+        # The patients with the longest first Newton steps are tried, and the most extreme one.
+        pull = abs((ratio - 1)[:, None] * self.x @ covariance / sd).max(axis=1)
+        moved = np.zeros(len(b), bool)
+        for patient in {*np.argsort(-pull)[:3], ratio.argmax(), self.w.argmax()}:
+            x, w = np.delete(self.x, patient, axis=0), np.delete(self.w, patient)
+            if np.linalg.matrix_rank(x) == len(b):
+                with suppress(InputError):
+                    moved |= abs(GammaRegression(x, w, self.priors)._centre[:-1] - b) > sd
+        return moved
 
     def _approximate(self) -> None:
         """A normal approximation (variational, since the mean lies well off the mode in a small study)."""

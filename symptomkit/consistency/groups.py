@@ -76,7 +76,5 @@ def update_hyperparameters(block: Block, x: np.ndarray, rng: np.random.Generator
         for diary in range(n_diaries):
             for j in range(n_symptoms):
                 row = block.first_row[diary] + j
-                block.shape[row, c], block.log_rate[row, c] = (
-                    exp(x[-1, c]),
-                    x[-1, c] - x[first + block.group[j], c],
-                )
+                block.shape[row, c] = exp(x[-1, c])
+                block.log_rate[row, c] = x[-1, c] - x[first + block.group[j], c]

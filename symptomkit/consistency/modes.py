@@ -36,7 +36,8 @@ def find_modes(
     """Place the signal mode by the `draws` (parameter, draw, chain), and the noise mode by the priors."""
     by_version = draws.reshape(*draws.shape[:2], -1, n_chains)
     signal = np.repeat([by_version.mean(axis=(1, 3)), by_version.std(axis=(1, 3)) + 1e-3], n_chains, axis=2)
-    shape, log_rate = block.shape[: len(draws)], block.log_rate[: len(draws)]
+    # Any map between the modes is valid, so the very wide tails of a vague prior can be ignored.
+    shape, log_rate = block.shape[: len(draws)].clip(min=0.1), block.log_rate[: len(draws)]
     centre, scale = np.log(shape) - log_rate - 0.5 / shape, shape**-0.5
     for diary in range(len(block.step)):
         sign, top, end = locate(block, diary)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from symptomkit.data import Terms
 from symptomkit.data.log import count, label, listing
 from symptomkit.data.table import require_columns
 from symptomkit.errors import InputError
+
+if TYPE_CHECKING:
+    from symptomkit.consistency.selection import Selection
 
 _PATIENTS_PER_COEFFICIENT = 4  # with fewer, the user is told
 
@@ -53,7 +56,12 @@ class Regression(Printed):
             ess=ess, rhat=rhat
         )
         unsettled = effects.index[~converged(rhat, ess)]
+        swayed = effects.index[:-1][model.swayed()].drop([INTERCEPT, *design.forced], errors="ignore")
+        swayed = swayed[(effects["lower"] * effects["upper"])[swayed] > 0]
         notices = {
+            f"The effect of {listing(swayed)} rests heavily on one patient: without them it moves by more "
+            "than "
+            "its standard deviation.": len(swayed),
             f"The regression leaves out {count(missing, 'patient')} with a missing value.": missing,
             f"Aliased with other terms, and so left out: {listing(lost)}.": lost,
             f"{len(columns)} coefficients are too many to estimate well from {count(n, 'patient')}.": (
@@ -126,6 +134,12 @@ class Regression(Printed):
         shape = self.draws[-1]
         spread = np.log(np.random.default_rng(self.design.seed).gamma(shape, 1 / shape).clip(min=1e-300))
         return _side_by_side(patients.index, mean=score(log_mean), score=score(log_mean + spread))
+
+    def stepwise(self) -> "Selection":
+        """Select among this regression's terms by DIC, on the same patients."""
+        from symptomkit.consistency.selection import stepwise  # which imports this module
+
+        return stepwise(self.design)
 
     @property
     def _estimable(self) -> list[str]:

@@ -17,7 +17,7 @@ ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 _LOG_2 = f32(np.log(2))
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _ROOT_HALF_BITS = f32(np.sqrt(0.5)).view(np.int32)
-_MILLS_RANGE = f32(4)
+_MILLS_LOW, _MILLS_HIGH, _MILLS_SLOPE = f32(-3), f32(4), f32(0.95)
 
 
 def _polynomial(function: Callable[[Any], Any], degree: int, low: Any, high: Any) -> Callable[[f32], f32]:
@@ -42,7 +42,7 @@ _log1p_ratio = _polynomial(lambda x: np.log1p(x) / x, 7, np.sqrt(0.5) - 1, np.sq
 # Phi(-x) exp(x^2 / 2) / t is nearly constant in t = 3 / (3 + x).
 _scaled_tail = _polynomial(lambda t: special.erfcx((3 / t - 3) / np.sqrt(2)) / (2 * t), 7, 0, 1)
 _mills_root = _polynomial(
-    lambda z: (np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2))) ** 0.25, 5, -_MILLS_RANGE, _MILLS_RANGE
+    lambda z: (np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2))) ** 0.25, 7, _MILLS_LOW, _MILLS_HIGH
 )
 
 
@@ -77,7 +77,7 @@ def normal_cdf(z: f32) -> tuple[f32, f32]:
 
 @inlined
 def mills(z: f32) -> f32:
-    """The slope of log Phi, to two or three digits: it steers proposals and never decides on them."""
-    root = _mills_root(max(z, -_MILLS_RANGE)) if z < _MILLS_RANGE else ZERO
+    """The slope of log Phi. It only steers proposals, but its errors add up over a long diary's cells."""
+    root = _mills_root(max(z, _MILLS_LOW)) if z < _MILLS_HIGH else ZERO
     square = root * root
-    return square * square + max(-_MILLS_RANGE - z, ZERO)
+    return square * square + _MILLS_SLOPE * max(_MILLS_LOW - z, ZERO)

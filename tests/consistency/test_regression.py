@@ -6,7 +6,6 @@ from scipy import special, stats
 
 import symptomkit as sk
 from symptomkit.consistency import simulate_diary
-from symptomkit.consistency.selection import stepwise
 from symptomkit.consistency.simulate import ITEMS
 
 
@@ -62,7 +61,7 @@ def test_overall_effects_include_the_interactions(patients):
 def test_stepwise_keeps_main_effects_and_predicts(patients):
     patients.loc[:4, "noise"] = np.nan
     full = sk.regress_precision(patients, "w", ["sex", "age", "noise", "sex:age", "age:noise"])
-    selection = stepwise(full.design)
+    selection = full.stepwise()
     added = selection.path["term"].tolist()
     assert added.index("sex:age") > max(added.index("sex"), added.index("age"))
     assert selection.path["dic"].is_monotonic_decreasing
@@ -71,6 +70,13 @@ def test_stepwise_keeps_main_effects_and_predicts(patients):
     predicted = selection.regression.predict(patients.dropna())["score"]
     score = 100 * patients.dropna().eval("w / (1 + w)")
     assert 0.9 < score.between(predicted["lower"], predicted["upper"]).mean() < 1
+
+
+def test_an_effect_that_rests_on_one_patient_is_named(patients):
+    few = patients[:30].assign(w=np.random.default_rng(1).gamma(4, 0.1, 30))
+    assert sk.regress_precision(patients, "w", ["sex"]).notices == ()
+    few.loc[0, "w"] = 30
+    assert "'sex[M]' rests heavily on one patient" in sk.regress_precision(few, "w", ["sex"]).notices[0]
 
 
 def test_aliased_and_excess_terms_are_named(patients):
@@ -97,9 +103,8 @@ def test_effects_are_adjusted_for_the_tick_rate():
     adjusted, plain = (fit.regress(["heavy"], adjust=adjust) for adjust in (None, False))
     assert adjusted.n_patients == 20
     assert plain.effects["upper"]["heavy"] < 0
-    by_hand = fit.patients[:20].assign(
-        heavy=1 * (rate > 0.135), probit=lambda rows: special.ndtri(rows["tick_rate"])
-    )
+    by_hand = fit.patients.dropna(subset="rank").join(fit.diaries.panel.by_patient(["heavy"]))
+    by_hand["probit"] = special.ndtri(by_hand["tick_rate"])
     expected = sk.regress_precision(by_hand, "precision", ["probit", "heavy"]).effects
     np.testing.assert_allclose(adjusted.effects, expected)
     assert abs(adjusted.effects["estimate"]["heavy"]) < abs(plain.effects["estimate"]["heavy"])
