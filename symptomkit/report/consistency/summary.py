@@ -116,9 +116,10 @@ def _interactions(analysis: ConsistencyAnalysis) -> Iterator[str]:
 def _choices(analysis: ConsistencyAnalysis) -> Iterator[str]:
     if (table := analysis.table) is not None:
         gap, se = table.sort_values("waic").iloc[1][["delta_waic", "delta_se"]]
+        verdict = "fitted best" if gap > 2 * se else "fitted best, though not clearly"
         agrees = "DIC agrees" if table["dic"].argmin() == table["waic"].argmin() else "DIC prefers another"
         yield (
-            f"Of {len(table)} models, the {analysis.fit.name} fitted best: its WAIC was {number(gap, 0)} "
+            f"Of {len(table)} models, the {analysis.fit.name} {verdict}: its WAIC was {number(gap, 0)} "
             f"(SE {number(se, 0)}) below the next. {agrees}."
         )
 
