@@ -28,6 +28,12 @@ CHANGES = {
         ("Threshold", "choose", "threshold", "Sum"),
     ],
 }
+# The preview fades when the kernel takes a change. Its figure need not differ afterwards.
+NOTE_FADING = """() => {
+    window.faded = false;
+    const watcher = new MutationObserver(() => { window.faded = true; });
+    watcher.observe(document.querySelector(".sk-preview"), {attributeFilter: ["class"]});
+}"""
 
 
 def time_command(what: str, folder: Path, *arguments: str, runs: int = 1) -> None:
@@ -64,17 +70,13 @@ def time_controls(folder: Path) -> None:
             notebook = Notebook(browser, address, name)
             notebook.wait_for(".sk-main", "Up to date.")
             for what, handling, key, value in changes:
-                notebook.page.evaluate("window.drawn = document.querySelector('.sk-preview .js-plotly-plot')")
+                notebook.page.evaluate(NOTE_FADING)
                 getattr(notebook, handling)(key, value)
                 start = time.perf_counter()
-                notebook.page.wait_for_function(
-                    """() => {
-                        const plot = document.querySelector(".sk-preview:not(.sk-stale) .js-plotly-plot");
-                        return plot !== window.drawn && plot?.querySelector(".main-svg");
-                    }"""
-                )
+                notebook.page.wait_for_function("window.faded")
+                notebook.preview()
                 print(f"{time.perf_counter() - start:7.2f} s  {name}: {what}", flush=True)
-            notebook.wait_for(".sk-main", "Up to date.")
+            notebook.wait_for(".sk-main", "Up to date.")  # so that this kernel is idle during the next
             notebook.page.close()
 
 

@@ -16,7 +16,7 @@ def shared_data():
 
 @pytest.fixture(scope="module")
 def browser():
-    """The machine's Chromium. Playwright holds an event loop while it is open, so it closes with the module."""
+    """The machine's Chromium. Playwright holds an event loop while open, so it closes with the module."""
     from browsing import chromium
 
     from symptomkit import InputError
@@ -25,6 +25,8 @@ def browser():
     try:
         find_browser()
     except InputError:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no Chromium, Chrome or Edge is here")
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            "no Chromium, Chrome or Edge is here"
+        )
     with chromium() as opened:
         yield opened
