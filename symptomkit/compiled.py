@@ -26,7 +26,7 @@ def _kernel_sources(folder: Path) -> str:
 
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code wherever numba can write it."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
     with suppress(RuntimeError):  # a read-only install and home folder: compile in each process
         compiled.enable_caching()
         # numba stamps a kernel with its own file alone, and would run stale code after a callee's changed.

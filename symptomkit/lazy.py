@@ -8,7 +8,7 @@ Value = TypeVar("Value")
 
 
 def lazy_names(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], Any], list[str]]:
-    """A package's `__getattr__` and `__all__`, from the module of each name. An empty one marks a subpackage."""
+    """A package's `__getattr__` and `__all__`, from the module of each name. "" marks a subpackage."""
 
     def get(name: str) -> Any:
         if name not in homes:

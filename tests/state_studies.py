@@ -106,7 +106,7 @@ def random_problem(seed, n_patients=12, n_visits=3):
 
 
 def path_log_probabilities(model, point, data, patient):
-    """Every path of states, and its joint log probability with each node (paths, nodes), from the definitions."""
+    """Every path of states, and its joint log probability with each node, from the definitions."""
     parts, n_states, length = model.parts(point), model.n_states, data.length[patient]
     intercepts, weights = model.intercepts(point)
     emission = np.zeros((length, n_states, len(weights)))

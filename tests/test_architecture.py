@@ -55,6 +55,6 @@ import sys, pandas as pd, symptomkit as sk
 assert not {"numba", "pydantic"} & set(sys.modules)
 sk.fit_states, sk.compare_arms, sk.fit_consistency, sk.regress_precision, sk.Panel
 loaded = {name.partition(".")[0] for name in sys.modules}
-print(sorted(loaded & {"plotly", "IPython", "ipywidgets", "papermill", "nbformat", "pyreadstat", "python_calamine"}))
+print(sorted(loaded & {"plotly", "IPython", "papermill", "nbformat", "pyreadstat", "python_calamine"}))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -73,17 +73,13 @@ def compare_arms(
     arms = arm_names(panel, named)
     chosen = _states_without_arms(panel, options, comparison, seed)
     shared_start = options.treatment_model != "change"
-    fit = fit_states(
-        panel,
-        seed=seed,
-        **chosen.model_dump()
-        | {
-            "initial_covariates": (*chosen.initial_covariates, *[treatment] * (not shared_start)),
-            "transition_covariates": (treatment, *options.transition_covariates),
-            "reference": options.reference | {treatment: arms[0]},
-            "bootstrap": options.bootstrap,
-        },
-    )
+    with_arms: dict[str, Any] = {
+        "initial_covariates": (*chosen.initial_covariates, *[treatment] * (not shared_start)),
+        "transition_covariates": (treatment, *options.transition_covariates),
+        "reference": options.reference | {treatment: arms[0]},
+        "bootstrap": options.bootstrap,
+    }
+    fit = fit_states(panel, seed=seed, **chosen.model_dump() | with_arms)
     return _project_arms(fit, treatment, arms, arm_contrasts(named, arms), shared_start)
 
 

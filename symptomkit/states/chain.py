@@ -25,7 +25,7 @@ def step_matrices(model: Model, point: Array, steps: Steps) -> Array:
     logits, n_states = model.parts(point).transition, model.n_states
     if model.continuous:
         return continuous_steps(
-            steps, logits, n_states, np.zeros((0, 0, 0)), 0.0, 0.0, 0, new_sums(model.structure())
+            steps, logits, n_states, np.zeros((0, 0, 0)), 0.0, 0, new_sums(model.structure())
         )[0]
     return choice_probabilities(steps.design, logits, n_states).reshape(-1, n_states, n_states)
 

@@ -94,7 +94,7 @@ def check(fit: "StatesFit") -> Checks:
 def _expectations(
     model: Model, point: Array, record: Record, shift: Array, answered: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """Given earlier visits: each answer's mean and variance (N, T, J), and the sum of their covariances (J, J).
+    """Given earlier visits: each answer's mean and variance (N, T, J), and their summed covariance (J, J).
 
     The last array is the posterior of the states.
     """

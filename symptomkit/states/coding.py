@@ -15,7 +15,7 @@ from symptomkit.states.design import Design
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.model import INTERCEPT, Model
 from symptomkit.states.options import ModelOptions
-from symptomkit.states.sequences import DIED, SURVIVED, UNKNOWN, Sequences
+from symptomkit.states.sequences import DIED, SURVIVED, UNKNOWN, Sequences, answered_visits
 
 # The engine multiplies a visit's probabilities without taking logs, so their product must stay in range.
 MOST_ITEMS, MOST_LOG_ANSWERS = 150, 200
@@ -91,7 +91,7 @@ class Coding(BaseModel):
         codes = np.stack([self._recode(panel, j, item) for j, item in enumerate(self.items)], axis=-1)
         length, fate = _follow_up(panel, codes, options, "death" in self.designs)
         terms = {part: design.terms for part, design in self.designs.items()}
-        _, rows, arm = covariate_rows(panel, options, self.arms, (codes >= 0).any(axis=2), fate, terms)
+        _, rows, arm = covariate_rows(panel, options, self.arms, answered_visits(codes), fate, terms)
         return self._sequences(panel, options, codes, length, fate, rows, arm)
 
     def _recode(self, panel: Panel, j: int, item: str) -> Array:
@@ -118,7 +118,7 @@ class Coding(BaseModel):
         arm: Array,
     ) -> Sequences:
         n_patients, n_visits = fate.shape
-        answered = (codes >= 0).any(axis=2)
+        answered = answered_visits(codes)
 
         def design(part: str, intercept: bool = False) -> Array:
             if part not in self.designs:
@@ -145,14 +145,14 @@ class Coding(BaseModel):
 def learn(panel: Panel, options: ModelOptions) -> tuple[Coding, Sequences]:
     _check_size(panel, options)
     codes = schedule.on_grid(panel, panel.responses, -1)
-    answered = (codes >= 0).any(axis=2)
+    answered = answered_visits(codes)
     item_codes = tuple(
         tuple(np.flatnonzero(np.bincount(codes[..., j].ravel().astype(np.intp) + 1)[1:]).tolist()) or (0,)
         for j in range(codes.shape[2])
     )
     if all(len(chosen) == 1 for chosen in item_codes):
         raise InputError("Everyone gave the same answer to every item, so there are no states to find.")
-    length, fate = _follow_up(panel, codes, options, panel.died_after is not None)
+    length, fate = _follow_up(panel, codes, options, _anyone_dies(panel))
     arms = arm_names(panel, options)
     terms, rows, arm = covariate_rows(panel, options, arms, answered, fate, None)
     designs = {part: Design.learn(terms[part], matrix[used]) for part, (_, matrix, used) in rows.items()}
@@ -185,8 +185,8 @@ def _check_size(panel: Panel, options: ModelOptions) -> None:
     log_answers = sum(np.log(len(levels)) for levels in panel.levels.values())
     if len(panel.levels) > MOST_ITEMS or log_answers > MOST_LOG_ANSWERS:
         raise InputError(
-            f"A state model takes up to {MOST_ITEMS} items: fewer with many levels, such as 124 of 5 levels or "
-            f"83 of 11. This study has {len(panel.levels)}. Choose fewer, or set `cut`."
+            f"A state model takes up to {MOST_ITEMS} items: fewer with many levels, such as 124 of 5 levels "
+            f"or 83 of 11. This study has {len(panel.levels)}. Choose fewer, or set `cut`."
         )
     if len(panel.patients) * n_visits > MOST_CELLS:
         raise InputError(
@@ -196,14 +196,19 @@ def _check_size(panel: Panel, options: ModelOptions) -> None:
         raise InputError(f'transitions = "by_visit" takes up to {MOST_TERMS} visits, not {n_visits}.')
 
 
+def _anyone_dies(panel: Panel) -> bool:
+    return panel.died_after is not None and bool((panel.died_after != panel.visits[-1]).any())
+
+
 def _follow_up(panel: Panel, codes: Array, options: ModelOptions, dying: bool) -> tuple[Array, Array]:
     """Each patient's number of visits in the chain, and their fate after each."""
     n_patients, n_visits, _ = codes.shape
-    length = n_visits - (codes >= 0).any(axis=2)[:, ::-1].argmax(axis=1)
+    length = n_visits - answered_visits(codes)[:, ::-1].argmax(axis=1)
     fate = np.full((n_patients, n_visits), UNKNOWN, np.int8)
-    if not dying or panel.died_after is None:
+    if not dying:
         return length, fate
-    dead, last_alive = panel.patients.get_indexer(panel.died_after.index), panel.died_after.to_numpy()
+    died_after = pd.Series() if panel.died_after is None else panel.died_after
+    dead, last_alive = panel.patients.get_indexer(died_after.index), died_after.to_numpy()
     alive_for = np.full(n_patients, n_visits) if options.followed_to_end else length.copy()
     alive_for[dead] = panel.visits.get_indexer(last_alive) + 1
     fate[np.arange(n_visits) < alive_for[:, None] - 1] = SURVIVED

@@ -90,7 +90,8 @@ class Comparison:
         return f"{self._shown().to_string(index=False)}\n\n{self.rule}"
 
     def _repr_html_(self) -> str:
-        return f'<div class="tex2jax_ignore mathjax_ignore">{self._shown().to_html(index=False)}<p>{escape(self.rule)}</p></div>'
+        body = f"{self._shown().to_html(index=False)}<p>{escape(self.rule)}</p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def compare_states(panel: Panel, *, seed: int = 0, **keys: Any) -> Comparison:
@@ -152,7 +153,7 @@ def _choose(outcomes: Outcomes, treatment: str | None) -> StatesFit:
 
 
 def _fault(fit: StatesFit, thorough: bool) -> str:
-    """Measuring the information is slow in a large study, so only candidates for the report get that check."""
+    """Measuring the information is slow in a large study, so only candidates for `best` get it."""
     if not fit.converged:
         return "not converged"
     identified = fit.identified if thorough or fit.has_uncertainty else could_be_identified(fit.problem)
@@ -186,8 +187,8 @@ def _rule(outcomes: Outcomes, best: StatesFit, uneven: bool) -> str:
             name for key, name in used.items() if any(options.transitions == key for options, _ in outcomes)
         ]
         sentences.append(
-            f"Visits are unevenly spaced, so {', '.join(tried[:-1])} and {tried[-1]} were compared; the report "
-            f"uses {used[best.options.transitions]}."
+            f"Visits are unevenly spaced, so {', '.join(tried[:-1])} and {tried[-1]} were compared; "
+            f"the report uses {used[best.options.transitions]}."
         )
     return " ".join(sentences)
 

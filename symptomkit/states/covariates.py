@@ -74,8 +74,8 @@ def covariate_rows(
         if lacking.any():
             i, t = np.argwhere(lacking)[0]
             raise InputError(
-                f"The model needs {column!r}, which is empty for {lacking.any(axis=1).sum()} patients, such as "
-                f"patient {panel.patients[i]} at visit {panel.visits[t]}. Fill it in, or set "
+                f"The model needs {column!r}, which is empty for {lacking.any(axis=1).sum()} patients, "
+                f"such as patient {panel.patients[i]} at visit {panel.visits[t]}. Fill it in, or set "
                 "drop_incomplete = true to leave them out."
             )
     n_patients, n_visits = answered.shape
@@ -180,7 +180,7 @@ def _lacking(panel: Panel, options: ModelOptions, answered: Array) -> dict[str, 
 def _arm_codes(panel: Panel, options: ModelOptions, arms: tuple[str, ...]) -> Array:
     if not arms:
         return np.zeros(len(panel.patients), int)
-    codes, values = pd.factorize(panel.by_patient([options.treatment])[options.treatment])
+    codes, values = pd.factorize(panel.by_patient([str(options.treatment)]).iloc[:, 0])
     names = [_arm_name(value) for value in values]
     if unknown := set(names) - set(arms):
         raise InputError(f"The arm {unknown.pop()!r} is not one of the fitted arms, {', '.join(arms)}.")

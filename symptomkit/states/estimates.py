@@ -84,7 +84,7 @@ def transition_by_visit(fit: "StatesFit") -> Estimand:
 
 
 def moving_groups(fit: "StatesFit") -> pd.Series | None:
-    """Each patient's arm, if transitions depend on it; or else their value of such a covariate with few values."""
+    """Each patient's arm, if transitions depend on it; or else another such covariate with few values."""
     columns = Terms.variables(fit.options.transition_covariates)
     if fit.options.treatment in columns:
         return pd.Series(pd.Categorical.from_codes(fit.problem.data.arm, fit.coding.arms), name="arm")
@@ -166,7 +166,7 @@ def sojourn(fit: "StatesFit") -> Estimand:
 
 
 def _severity(fit: "StatesFit", point: Array, shift: float = 0.0) -> Array:
-    """(J, S) the expected level as a share of the highest: for a binary item, the probability that it is present."""
+    """(J, S) the expected level as a share of the highest: for a binary item, the chance it is present."""
     model = fit.model
     return (model.by_item(model.profiles(point, shift) * model.cell_code) / fit.coding.highest).T
 

@@ -38,7 +38,7 @@ def name_states(profiles: pd.DataFrame, domains: dict[str, tuple[str, ...]]) -> 
 def _name(levels: np.ndarray, labels: np.ndarray, everywhere: str) -> str:
     if levels.max() < 0.3:
         return f"low {everywhere}"
-    if levels.min() > 0.65:
+    if levels.min() > 0.5:
         return f"high {everywhere}"
     leading = levels > (levels.max() + levels.min()) / 2
     if np.ptp(levels) < 0.35 or min(leading.sum(), (~leading).sum() + 1) > 2:

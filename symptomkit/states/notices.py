@@ -53,8 +53,8 @@ def _estimation(fit: "StatesFit") -> Iterator[Notice]:
         yield Notice("integration", text, True)
     if optimum.n_starts > 1 and optimum.n_reached < 2:
         text = (
-            f"{optimum.n_reached} of {optimum.n_starts} random starts reached the best optimum, so a better one "
-            "may exist. Raise `starts` to look further."
+            f"{optimum.n_reached} of {optimum.n_starts} random starts reached the best optimum, so a "
+            "better one may exist. Raise `starts` to look further."
         )
         yield Notice("not repeated", text)
 
@@ -63,7 +63,10 @@ def _states(fit: "StatesFit") -> Iterator[Notice]:
     names, summary, profiles = fit.names, fit.summary, fit.model.profiles(fit.point)
     for r, s in combinations(range(len(names)), 2):
         if np.abs(profiles[r] - profiles[s]).max() < 0.05:
-            text = f'"{names[r]}" and "{names[s]}" are twins: no answer\'s probability differs by 0.05. Use fewer states.'
+            text = (
+                f'"{names[r]}" and "{names[s]}" are twins: no probability of an answer differs by 0.05. '
+                "Use fewer states."
+            )
             yield Notice("twin states", text, True)
     for name, n_visits, n_departures in zip(names, summary.state_visits, summary.departures, strict=True):
         if n_visits < _FEW_VISITS and len(names) > 1:
@@ -71,14 +74,14 @@ def _states(fit: "StatesFit") -> Iterator[Notice]:
             yield Notice("empty state", text, True)
         elif n_departures < _FEW_VISITS and fit.model.transition_terms and len(names) > 1:
             text = (
-                f'Hardly anyone is seen again after being in "{name}" ({n_departures:.1f} expected visits), so its '
-                "row of the transition matrix is a guess."
+                f'Hardly anyone is seen again after being in "{name}" ({n_departures:.1f} expected visits), '
+                "so its row of the transition matrix is a guess."
             )
             yield Notice("unvisited row", text, True)
     if len(boundary := fit.boundary):
         text = (
-            f"{len(boundary)} estimated {'probability is' if len(boundary) == 1 else 'probabilities are'} 0 or 1. "
-            "The intervals allow for that; the standard errors do not."
+            f"{len(boundary)} estimated {'probability is' if len(boundary) == 1 else 'probabilities are'} "
+            "0 or 1. The intervals allow for that; the standard errors do not."
         )
         yield Notice("boundary", text)
     if fit.options.random_effect != "none" and fit.variance < 1e-4:
@@ -91,25 +94,25 @@ def _covariates(fit: "StatesFit") -> Iterator[Notice]:
     for part, design in fit.coding.designs.items():
         if design.aliased:
             text = (
-                f"Left out of the model for {_PART_NAMES[part]} as aliased (constant, or explained by the other "
-                f"terms): {', '.join(design.aliased)}."
+                f"Left out of the model for {_PART_NAMES[part]} as aliased (constant, or explained by "
+                f"the other terms): {', '.join(design.aliased)}."
             )
             yield Notice("aliased", text, True)
     design = fit.coding.designs["items"]
     effects = fit.effects.loc[list(design.columns)]
     if len(separated := effects.index[effects["se"] * np.array(design.scale) > WILD]):
         text = (
-            f"Separation in {', '.join(separated)}: a group gave only the lowest or only the highest answers, so "
-            "the effect has no finite estimate."
+            f"Separation in {', '.join(separated)}: a group gave only the lowest or only the highest "
+            "answers, so the effect has no finite estimate."
         )
         yield Notice("separation", text, True)
     if any(design.columns for part, design in fit.coding.designs.items() if part != "items"):
         slopes = fit.chain_effects.query("sparse and term != @INTERCEPT", local_dict={"INTERCEPT": INTERCEPT})
         if len(slopes):
             text = (
-                f"Separation in {len(slopes)} of the effects of {', '.join(slopes.index.unique('term'))} on the "
-                "states: too few patients made the move for a finite estimate. Those are marked sparse, and "
-                "estimated with half a count added to each cell."
+                f"Separation in {len(slopes)} of the effects of {', '.join(slopes.index.unique('term'))} "
+                "on the states: too few patients made the move for a finite estimate. Those are marked "
+                "sparse, and estimated with half a count added to each cell."
             )
             yield Notice("sparse", text)
 
@@ -140,8 +143,8 @@ def _patients(fit: "StatesFit") -> Iterator[Notice]:
         yield Notice("left out", f"Patients left out for lack of a covariate: {fit.n_left_out}.")
     if fit.summary.n_deaths_unseen and not fit.options.followed_to_end:
         text = (
-            f"{fit.summary.n_deaths_unseen} of {fit.summary.n_deaths} deaths came after a missed visit, while "
-            "survivors count only up to their last answer, which overstates the risk of death. If everyone's "
-            "survival is known to the end, set followed_to_end = true."
+            f"{fit.summary.n_deaths_unseen} of {fit.summary.n_deaths} deaths came after a missed visit, "
+            "while survivors count only up to their last answer, which overstates the risk of death. If "
+            "everyone's survival is known to the end, set followed_to_end = true."
         )
         yield Notice("follow-up", text, fit.summary.n_deaths_unseen > fit.summary.n_deaths / 4)

@@ -25,7 +25,7 @@ def pack(
 
 
 def distinct(*tables: Array) -> tuple[Array, Array]:
-    """For the rows of tables set side by side: where each distinct one first stands, and which each row is."""
+    """For the rows of tables side by side: where each distinct one first stands, and which each row is."""
     label = np.zeros(len(tables[0]), np.int64)
     for table in tables:
         # Reading a row's bytes eight at a time hashes many narrow columns in one pass.

@@ -153,7 +153,7 @@ class StatesFit:
 
     @property
     def profiles(self) -> pd.DataFrame:
-        """Items by states: the probability that an item is present or, if graded, its mean on a scale of 0 to 1.
+        """Items by states: the probability that an item is present or, if graded, its mean from 0 to 1.
 
         The intercept is integrated out, and covariates are at their means.
         """

@@ -41,7 +41,7 @@ def visit_times(panel: Panel) -> tuple[Array | None, str]:
 
 
 def _label_times(visits: pd.Index) -> tuple[Array | None, str]:
-    """Numbers as they are; or "Baseline", "Week 4", "Week 12", if all that follow the first share one unit."""
+    """Numbers as they are; or "Baseline", "Week 4", "Week 12", if all after the first share a unit."""
     if pd.api.types.is_numeric_dtype(visits):
         return visits.to_numpy(float), ""
     found = [re.fullmatch(r"(\D*)(\d+(?:\.\d+)?)(.*)", str(visit)) for visit in visits]

@@ -123,7 +123,7 @@ class Search:
         n_starts = _EFFORT * model.n_states * (model.n_states - 1) if n_starts is None else n_starts
         while n_starts and model.n_states > 2 and search.best > before + SAME_OPTIMUM:
             before, rng = search.best, search.rng()
-            rivals = search.points[search.logliks > search.best - _RIVAL][1:3] if n_starts > 12 else []
+            rivals = search.points[search.logliks > search.best - _RIVAL][1 : 3 if n_starts > 12 else 1]
             points = [starts.rearranged(model, search.points[0], model, n_starts, rng)]
             points += [starts.rearranged(model, point, model, n_starts // 4, rng) for point in rivals]
             search = search.tried(np.vstack(points))
@@ -185,7 +185,7 @@ def find_optimum(problem: Problem, n_starts: int | None, seed: int, guesses: Arr
 
 
 def finish(problem: Problem, points: Array) -> Optimum:
-    """The best of the climbs from `points`, to full precision on a confirmed grid, with its states in order."""
+    """The best of the climbs from `points`, to full precision on a confirmed grid, its states in order."""
     problem, _ = problem.on_grid_for(points[0], GRID_TOLERANCE)
     points = points.copy()
     if len(points) > 1:

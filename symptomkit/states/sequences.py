@@ -9,6 +9,10 @@ from symptomkit.states.engine.arrays import Array
 UNKNOWN, SURVIVED, DIED = -1, 0, 1
 
 
+def answered_visits(codes: Array) -> Array:
+    return codes.max(axis=2) >= 0
+
+
 @dataclass(frozen=True)
 class Sequences:
     """Covariates are standardised. The chain's are filled in to the last visit, for projections."""
@@ -32,7 +36,7 @@ class Sequences:
 
     @property
     def answered(self) -> Array:
-        return (self.codes >= 0).any(axis=2)
+        return answered_visits(self.codes)
 
     @property
     def in_chain(self) -> Array:

@@ -26,7 +26,7 @@ Matrix = tuple[Row, ...]
 
 
 class Scenario(Options):
-    """A trial's true model. Effects are in logits, and probabilities are for a patient with an intercept of 0."""
+    """A trial's true model. Effects are in logits, and probabilities are at an intercept of 0."""
 
     initial: Row
     transition: Matrix
@@ -39,7 +39,7 @@ class Scenario(Options):
     common_change: float = 0.0
     death: Row = ()  # by state, before the next visit
     death_loading: float = 0.0
-    n_visits: int = Field(5, ge=1, le=1000)
+    n_visits: int = Field(default=5, ge=1, le=1000)
     dropout: Probability = 0.0  # at each visit after the first
     item_missing: Probability = 0.0
 
@@ -136,7 +136,7 @@ def simulate_trial(scenario: Scenario, n_patients: int, seed: Any = 0) -> pd.Dat
         last_alive = _draw_deaths(risk, rng)
         attends &= np.arange(n_visits) <= last_alive[:, None]
         recorded = (attends.sum(axis=1) == last_alive + 1) & (last_alive < n_visits - 1)
-        # Whoever would have withdrawn by the next visit is lost first, so that withdrawal says nothing of death.
+        # Whoever would withdraw by the next visit is lost first, so that withdrawal says nothing of death.
         recorded &= rng.random(n_patients) >= scenario.dropout
         table["died_after"] = np.where(recorded, last_alive + 1, np.nan)[:, None]
     frame = pd.DataFrame(

@@ -76,7 +76,7 @@ def convert(source: Model, point: Array, target: Model, states: Array | None = N
     _copy_terms(old.initial[states], source.initial_terms, new.initial, target.initial_terms)
     new.initial[:, 0] -= copies
     if target.transition_terms:
-        moves = old.transition.reshape(source.n_states, source.n_states, -1)
+        moves: Array = old.transition.reshape(source.n_states, source.n_states, -1)
         if source.continuous != target.continuous:  # the odds of a move against staying are roughly its rate
             staying = np.einsum("rrk->rk", moves)[:, None]
             moves = moves * (1 - np.eye(source.n_states))[..., None] if source.continuous else moves - staying

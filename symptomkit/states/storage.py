@@ -79,7 +79,7 @@ def load_states(path: str | PathLike[str], panel: Panel | None = None) -> "State
         source = panel, Problem.of(optimum.model, coding.encode(panel, options))
         if abs(source[1].evaluate(optimum.point)[0].sum() - optimum.loglik) > 1e-3:
             raise InputError(
-                f"{path} was not fitted to this panel. For new patients, use load_states(path).predict(panel)."
+                f"{path} was not fitted to this panel. For new patients, load it alone and use `predict`."
             )
     return StatesFit(options, coding, optimum, n_patients, n_left_out, seed, source, computed)
 

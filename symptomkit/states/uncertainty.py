@@ -24,20 +24,22 @@ Quantity = Callable[[Array], Array]
 
 _SIDES = np.array([[-1], [1]])
 _STEP = 2e-7  # of the forward differences of the exact score
-_FLAT = 0.01  # information; a standard error of 10 logits
+_FLAT = 1e-4  # information; a standard error of 100 logits
 _PSEUDO_COUNT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
     """The observed information alone gives intervals that are too narrow at 100 patients, and of no width at
-    a probability of 0 or 1. So intervals also draw on a second, smoothed fit, with half a count added to every
-    outcome as in Jeffreys' interval, and are widened for the parameters spent."""
+    a probability of 0 or 1. So intervals also draw on a second, smoothed fit, with half a count added to
+    every outcome as in Jeffreys' interval. They take its sandwich estimate where that is larger, as it is
+    when a patient's visits are more alike than the model allows, and are widened for the parameters spent."""
 
     point: Array
     covariance: Array  # the inverse observed information; zero for parameters held as references
     smoothed_point: Array
     smoothed_covariance: Array
+    sandwich: Array  # of the smoothed fit, with patients as the clusters
     widening: float
     identified: bool
     replicates: Array  # (resamples, parameters)
@@ -46,11 +48,13 @@ class Uncertainty:
         self, quantity: Quantity, index: pd.Index, scale: Scale, over: slice = slice(None)
     ) -> pd.DataFrame:
         """estimate, se, lower, upper and, for an effect, p. The quantity depends on the parameters `over`."""
-        estimate, se = _delta(quantity, self.point, self.covariance, over)
-        smoothed, spread = _delta(quantity, self.smoothed_point, self.smoothed_covariance, over)
+        estimate, se = _delta(quantity, self.point, over, self.covariance)
+        smoothed, spread = _delta(
+            quantity, self.smoothed_point, over, self.smoothed_covariance, self.sandwich
+        )
         if scale == "difference":  # of probabilities: a cell that happens to be empty still adds uncertainty
             se = spread = np.maximum(se, spread)
-        spread = self.widening * {"effect": np.maximum(se, spread), "variance": se}.get(scale, spread)
+        spread = self.widening * (np.maximum(se, spread) if scale in ("effect", "variance") else spread)
         lower, upper = _interval(scale, estimate, se, smoothed, spread)
         if len(self.replicates):
             draws = np.array([np.ravel(quantity(replicate)) for replicate in self.replicates])
@@ -68,38 +72,37 @@ class Uncertainty:
 
     def wald(self, places: Array) -> float:
         """The joint statistic that these parameters are zero, widened as their intervals are."""
-        covariances = [self.widening**2 * self.covariance, self.widening**2 * self.smoothed_covariance]
-        return min(
-            float(
-                self.point[places] @ np.linalg.solve(covariance[np.ix_(places, places)], self.point[places])
-            )
-            for covariance in ([np.cov(self.replicates.T)] if len(self.replicates) else covariances)
-        )
+        covariances = self.widening**2 * np.array([self.covariance, self.smoothed_covariance, self.sandwich])
+        if len(self.replicates):
+            covariances = np.cov(self.replicates.T)[None]
+        precisions = np.linalg.pinv(covariances[:, places][..., places], hermitian=True)
+        return float((self.point[places] @ precisions @ self.point[places]).min())
 
 
 def measure(problem: Problem, point: Array, n_resamples: int, seed: int) -> Uncertainty:
     free = problem.model.free(point)
-    values, vectors = np.linalg.eigh(information(problem, point, free))
+    observed, scatter = information(problem, point, free)
+    values, vectors = np.linalg.eigh(observed)
     directions = np.zeros((len(point), len(values)))
     directions[free] = vectors
     flat = directions[:, values < max(_FLAT, 1e-7 * values.max())]
     identified = could_be_identified(problem) and not moves_the_states(problem, point, flat.T)
 
     smoothed = smooth(problem, point, _PSEUDO_COUNT)
-    covariance = _inverse(values, vectors, free)
-    if np.abs(smoothed - point).max() < 0.02:  # a large study, in which half a count changes nothing
-        smoothed_covariance = covariance
-    else:
-        smoothed_covariance = _inverse(
-            *np.linalg.eigh(information(problem, smoothed, free, _PSEUDO_COUNT)), free
-        )
+    covariance = smoothed_covariance = _inverse(values, vectors, free)
+    if np.abs(smoothed - point).max() > 0.02:  # else a large study, in which half a count changes nothing
+        observed, scatter = information(problem, smoothed, free, _PSEUDO_COUNT)
+        smoothed_covariance = _inverse(*np.linalg.eigh(observed), free)
+    sandwich = smoothed_covariance[:, free] @ scatter @ smoothed_covariance[free]
     seeds = [(seed, resample) for resample in range(n_resamples)]
     replicates = np.array(run_jobs(partial(_resample, problem, point), seeds, "Bootstrap")).reshape(
         -1, len(point)
     )
     n_structural = free[problem.model.parts(point).levels.size :].sum()
     widening = float(1 + n_structural / problem.data.answered.sum())
-    return Uncertainty(point, covariance, smoothed, smoothed_covariance, widening, identified, replicates)
+    return Uncertainty(
+        point, covariance, smoothed, smoothed_covariance, sandwich, widening, identified, replicates
+    )
 
 
 def smooth(problem: Problem, point: Array, pseudo_count: float) -> Array:
@@ -111,19 +114,29 @@ def smooth(problem: Problem, point: Array, pseudo_count: float) -> Array:
     return _matched(problem, smoothed[0], point)
 
 
-def information(problem: Problem, point: Array, free: Array, pseudo_count: float = 0.0) -> Array:
-    """The observed information of the free parameters."""
+def information(
+    problem: Problem, point: Array, free: Array, pseudo_count: float = 0.0
+) -> tuple[Array, Array]:
+    """Of the free parameters: the observed information, and the scatter of the patients' own scores."""
+    logliks, _, score = problem.evaluate(point, pseudo_count)
     batches = np.array_split(np.flatnonzero(free), min(2 * len(problem.blocks), free.sum()))
-    scores = np.vstack(
-        run_jobs(partial(_nudged_scores, problem, point, pseudo_count), batches, "Standard errors")
+    differentiate = partial(_differences, problem, point, pseudo_count, logliks, score)
+    slopes, scores = map(np.vstack, zip(*run_jobs(differentiate, batches, "Standard errors"), strict=True))
+    scores -= scores.mean(axis=1, keepdims=True)
+    return -(slopes[:, free] + slopes[:, free].T) / 2, scores @ scores.T * len(logliks) / max(
+        len(logliks) - 1, 1
     )
-    slopes = (problem.evaluate(point, pseudo_count)[2] - scores)[:, free] / _STEP
-    return (slopes + slopes.T) / 2
 
 
-def _nudged_scores(problem: Problem, point: Array, pseudo_count: float, places: Array) -> Array:
+def _differences(
+    problem: Problem, point: Array, pseudo_count: float, logliks: Array, score: Array, places: Array
+) -> tuple[Array, Array]:
+    """The slopes of the score and of each patient's log-likelihood, a row for each parameter."""
     unit = np.arange(len(point))
-    return np.array([problem.evaluate(point + _STEP * (unit == k), pseudo_count)[2] for k in places])
+    nudged = [problem.evaluate(point + _STEP * (unit == k), pseudo_count) for k in places]
+    return (np.array([each[2] for each in nudged]) - score) / _STEP, (
+        np.array([each[0] for each in nudged]) - logliks
+    ) / _STEP
 
 
 def _inverse(values: Array, vectors: Array, free: Array) -> Array:
@@ -132,13 +145,16 @@ def _inverse(values: Array, vectors: Array, free: Array) -> Array:
     return covariance
 
 
-def _delta(quantity: Quantity, point: Array, covariance: Array, over: slice) -> tuple[Array, Array]:
+def _delta(quantity: Quantity, point: Array, over: slice, *covariances: Array) -> tuple[Array, Array]:
+    """A quantity, and the largest of its standard errors."""
     estimate, unit = np.ravel(quantity(point)), np.arange(len(point))
-    places = unit[over][covariance.diagonal()[over] > 0]
+    places = unit[over][covariances[0].diagonal()[over] > 0]
     slopes = np.array([np.ravel(quantity(point + 1e-6 * (unit == k))) - estimate for k in places]) / 1e-6
     slopes = slopes.reshape(len(places), len(estimate))
-    variance = (covariance[np.ix_(places, places)] @ slopes * slopes).sum(axis=0)
-    return estimate, np.sqrt(np.maximum(variance, 0))
+    variances = [
+        (covariance[np.ix_(places, places)] @ slopes * slopes).sum(axis=0) for covariance in covariances
+    ]
+    return estimate, np.sqrt(np.max(variances, axis=0, initial=0))
 
 
 def _interval(scale: Scale, estimate: Array, se: Array, smoothed: Array, spread: Array) -> Array:

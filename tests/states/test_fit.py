@@ -293,3 +293,20 @@ def test_attributes_generalise_domains(panel):
         panel, 2, family="domain", attributes={item: [item] for item in TWO_STATES.profiles}
     )
     assert each_item.loglik == pytest.approx(sk.fit_states(panel, 2).loglik)
+
+
+def test_a_column_of_deaths_with_none_inside_the_schedule_changes_nothing():
+    def one_late_death(frame):
+        completer = frame.loc[frame["visit"] == 4, "patient"].iloc[0]
+        return frame.assign(last=np.where(frame["patient"] == completer, 4, np.nan))
+
+    fit = sk.fit_states(panel_of(TWO_STATES, 60, edit=one_late_death, died_after="last"), 2)
+    assert not fit.has_deaths
+    assert fit.loglik == sk.fit_states(panel_of(TWO_STATES, 60), 2).loglik
+
+
+def test_new_patients_survival_counts_without_a_column_of_deaths():
+    panel = panel_of(varied(TWO_STATES, death=(0.02, 0.4)), 200)
+    fit, frame = sk.fit_states(panel, 2), simulate_trial(varied(TWO_STATES, death=(0.02, 0.4)), 200)
+    living = sk.Panel.from_frame(frame[frame["died_after"].isna()], **TWO_STATES.data_keys)
+    np.testing.assert_allclose(fit.predict(living).posterior, fit.posterior.loc[living.patients], atol=1e-9)

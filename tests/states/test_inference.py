@@ -55,7 +55,7 @@ def test_marginal_likelihood_is_near_the_exact_one():
     fit = sk.fit_states(one_item([1] * 30 + [0] * 70), 1)
     assert log_marginal_likelihood(fit.problem, fit.point) == pytest.approx(betaln(31, 71), abs=0.01)
 
-    # With answers that leave no doubt of the state, the integral is a product of beta functions, in two orders.
+    # Where answers leave no doubt of the state, the integral is a product of beta functions, in two orders.
     certain = varied(
         TWO_STATES, profiles={f"item{j}": (0.1, 0.9) for j in range(30)}, domains={}, item_missing=0
     )
@@ -136,3 +136,20 @@ def test_invariance_finds_an_item_that_means_more_in_one_arm():
     assert list(table["df"]) == [3 * 12 - 1, 12 - 1]
     assert table.loc["arm", "p"] < 1e-6
     assert table.loc["visit", "p"] > 0.001
+
+
+def test_intervals_allow_for_patients_who_differ_more_than_the_model_says():
+    """For an effect between patients, the sandwich is the two-sample error of their means."""
+    scenario = varied(TWO_STATES, variance=1.0, n_visits=60, dropout=0, item_missing=0)
+    panel = panel_of(scenario, 80, items=["item0"])
+    effect = sk.fit_states(panel, 1, covariates=["arm"]).effects.iloc[0]
+    means = (
+        panel.responses["item0"]
+        .astype(float)
+        .groupby("patient")
+        .mean()
+        .groupby(panel.by_patient(["arm"])["arm"])
+    )
+    expected = np.sqrt(((means.sem() / (means.mean() * (1 - means.mean()))) ** 2).sum())
+    assert (effect["upper"] - effect["estimate"]) / 1.96 == pytest.approx(expected, rel=0.02)
+    assert expected > 2 * effect["se"]

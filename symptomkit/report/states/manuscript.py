@@ -143,7 +143,8 @@ def _intervals(fit: StatesFit) -> Iterator[str]:
         yield (
             "Standard errors come from the observed information, by the delta method. The 95% intervals of "
             f"probabilities were formed on the arcsine scale from {refit}, so that they hold at 0 and 1. "
-            "Those of effects took the larger standard error of the two fits. For the parameters spent, "
+            "Each interval took the larger of the model-based and the patient-level sandwich standard error, "
+            "and those of effects the larger of the two fits'. For the parameters spent, "
             f"intervals and Wald tests were widened by {percent(fit.uncertainty.widening - 1)}."
         )
 

@@ -9,7 +9,7 @@ from symptomkit.states.engine.lanes import WIDTH
 
 @kernel
 def gather(block: Block, tables: Tables, tilt: Array) -> Tables:
-    """Tables for `block.teams`, in which each visit of a team is a pattern and each of its patients a node."""
+    """Tables for `block.teams`, where each visit of a team is a pattern, and each patient a node."""
     by_answer, by_pattern, by_fate = tables.answer, tables.pattern, tables.fate
     length, answer_at, _, fate_at, _, pattern_of, tilt_of = block.patients
     row_at, members, n_states = block.teams.answer, block.members, by_pattern.shape[1]

@@ -31,7 +31,7 @@ def choice_probabilities(design: Array, coefficients: Array, n_outcomes: int) ->
 def add_choices(
     design: Array, probability: Array, counts: Array, n_outcomes: int, pseudo: float, start: int, sums: Sums
 ) -> float:
-    """Add the score and information of the logits at `start`; return the log probability of the pseudo-counts.
+    """Add the score and information of the logits at `start`; return the pseudo-counts' log probability.
 
     Each outcome gets `pseudo` counts for each term of the design, spread over its rows.
     """

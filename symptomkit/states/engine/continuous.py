@@ -18,7 +18,9 @@ _POWERS = 34  # Poisson(4) has under 1e-19 beyond
 _RECIPROCALS = 1 / np.arange(1, _POWERS)
 _MOST_HALVINGS = 64
 _HIGHEST_LOG_RATE = 30.0
-_FAINT_WAIT = 1e-3  # typical gaps; where two states swap at once, EM would crawl towards infinite rates
+_FAINT_WAIT = (
+    2e-6  # typical gaps a step; where two states swap at once, EM would crawl towards infinite rates
+)
 
 
 @kernel
@@ -28,7 +30,6 @@ def continuous_steps(
     n_states: int,
     slopes: Array,
     pseudo: float,
-    share: float,
     start: int,
     sums: Sums,
 ) -> tuple[Array, float]:
@@ -105,7 +106,7 @@ def continuous_steps(
             for k in range(n_powers - 1, 1, -1):
                 _pass_back(powers, power_slopes, k - 1, 1, k)
             extra = pseudo * design.shape[1] / len(design)  # jumps, each with one typical gap of waiting
-            waiting = extra + _FAINT_WAIT * share / len(design)
+            waiting = extra + _FAINT_WAIT * (first[g + 1] - first[g])
             for r in range(n_states):
                 for s in range(n_states):
                     if r != s:

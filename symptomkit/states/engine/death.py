@@ -1,4 +1,4 @@
-"""The risk of dying before the next visit: a logit in the state, the covariates and the patient's intercept."""
+"""The risk of dying before the next visit: a logit in the state, the covariates and the intercept."""
 
 import math
 
@@ -58,7 +58,7 @@ def add_deaths(
     node_score: Array,
     sums: Sums,
 ) -> float:
-    """Add the score and information of the parameters at `start`; return the pseudo-counts' log probability."""
+    """Add the score and information from `start` on; return the pseudo-counts' log probability."""
     n_fates, n_states, n_nodes = risk.shape
     covariates, died = fates.covariates, fates.died
     score, information = sums.score, sums.information

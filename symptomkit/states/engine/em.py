@@ -128,7 +128,7 @@ def _steer(
     longest = 0.0
     for k in range(len(direction)):
         longest = max(longest, abs(direction[k]))
-    # Clipping keeps one runaway logit from slowing the rest, but only scaling is sure to keep the step uphill.
+    # Clipping keeps one runaway logit from slowing the rest, but only scaling is sure to stay uphill.
     scale = boost if remembered else min(boost, _LONGEST_STEP / longest)
     for k in range(len(direction)):
         direction[k] = min(max(scale * direction[k], -_LONGEST_STEP), _LONGEST_STEP)

@@ -1,9 +1,9 @@
-"""The E-step: one block's log-likelihood, exact score (by Fisher's identity) and complete-data information."""
+"""The E-step: one block's log-likelihood, exact score (Fisher's identity) and complete-data information."""
 
 import numpy as np
 
 from symptomkit.compiled import kernel
-from symptomkit.states.engine import abreast, emissions
+from symptomkit.states.engine import abreast, emissions, item_scores
 from symptomkit.states.engine.arrays import Array, Block, Structure, Sums, Tables, part_bounds, split
 from symptomkit.states.engine.choices import add_choices, choice_probabilities
 from symptomkit.states.engine.continuous import continuous_steps
@@ -34,7 +34,7 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
     initial = choice_probabilities(block.initial_design, parts.initial, n.states)
     if model.continuous:
         no_slopes = np.zeros((0, 0, 0))
-        transition, _ = continuous_steps(steps, parts.transition, n.states, no_slopes, 0.0, 0.0, end[5], sums)
+        transition, _ = continuous_steps(steps, parts.transition, n.states, no_slopes, 0.0, end[5], sums)
     else:
         flat = choice_probabilities(steps.design, parts.transition, n.states)
         transition = flat.reshape((n_steps, n.states, n.states))
@@ -76,9 +76,7 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
     log_prior = add_choices(constant, masses, at_masses, max(n.masses, 1), pseudo, end[3], sums)
     log_prior += add_choices(block.initial_design, initial, counts.initial, n.states, pseudo, end[4], sums)
     if model.continuous:
-        log_prior += continuous_steps(
-            steps, parts.transition, n.states, counts.step, pseudo, block.share, end[5], sums
-        )[1]
+        log_prior += continuous_steps(steps, parts.transition, n.states, counts.step, pseudo, end[5], sums)[1]
     else:
         moves = counts.step.reshape(flat.shape)
         for step in range(n_steps):
@@ -101,10 +99,10 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
         answers, model, probability, cell_tilt, counts.answer, counts.pattern, node_score
     )
     if pseudo:
-        log_prior += emissions.add_level_pseudo_counts(
+        log_prior += item_scores.add_level_pseudo_counts(
             model.first_cell, n.states, probability, pseudo * n.level_rows / n.states, observed, expected
         )
     score = split(sums.score, n)
-    emissions.add_emission_score(answers.covariates, model, observed, expected, residual, node_score, score)
-    emissions.add_emission_information(answers, model, observed, expected, counts.pattern, sums)
+    item_scores.add_emission_score(answers.covariates, model, observed, expected, residual, node_score, score)
+    item_scores.add_emission_information(answers, model, observed, expected, counts.pattern, sums)
     return loglik, log_prior

@@ -14,7 +14,7 @@ _DAMPING = 1e-6  # keeps a step finite along directions that change no probabili
 
 @kernel
 def factorise(sums: Sums, groups: Array, ridge: float) -> None:
-    """Replace each group's information by its Cholesky factor, the first after eliminating the level logits."""
+    """Replace each group's information by its Cholesky factor, the first net of the level logits."""
     _, diagonal, information = sums
     top, n_shared = len(diagonal), groups[1] - groups[0]
     for k in range(n_shared):
