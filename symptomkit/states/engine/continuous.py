@@ -19,7 +19,7 @@ _RECIPROCALS = 1 / np.arange(1, _POWERS)
 _MOST_HALVINGS = 64
 _HIGHEST_LOG_RATE = 30.0
 _FAINT_WAIT = (
-    2e-6  # typical gaps a step; where two states swap at once, EM would crawl towards infinite rates
+    2e-6  # of all the time observed; where two states swap at once, EM would crawl towards infinite rates
 )
 
 
@@ -106,7 +106,9 @@ def continuous_steps(
             for k in range(n_powers - 1, 1, -1):
                 _pass_back(powers, power_slopes, k - 1, 1, k)
             extra = pseudo * design.shape[1] / len(design)  # jumps, each with one typical gap of waiting
-            waiting = extra + _FAINT_WAIT * (first[g + 1] - first[g])
+            waiting = extra
+            for r in range(n_states):
+                waiting += _FAINT_WAIT * power_slopes[1, r, r] / pace
             for r in range(n_states):
                 for s in range(n_states):
                     if r != s:
