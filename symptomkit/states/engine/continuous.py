@@ -18,9 +18,8 @@ _POWERS = 34  # Poisson(4) has under 1e-19 beyond
 _RECIPROCALS = 1 / np.arange(1, _POWERS)
 _MOST_HALVINGS = 64
 _HIGHEST_LOG_RATE = 30.0
-_FAINT_WAIT = (
-    2e-6  # of all the time observed; where two states swap at once, EM would crawl towards infinite rates
-)
+# Of all the time observed. Where two states swap at once, EM would otherwise crawl towards infinite rates.
+_FAINT_WAIT = 2e-6
 
 
 @kernel
