@@ -53,7 +53,7 @@ def term_tests(fit: "StatesFit") -> pd.DataFrame:
     table["wald"] = [_wald(fit, kept[key]) if key[0] == "items" else np.nan for key in keys]
     table["wald_p"] = chdtrc(table["df"], table["wald"].astype(float))
     table["lr"] = np.maximum(2 * (fit.loglik - np.array(logliks)), 0)
-    table["lr_p"] = chdtrc(table["df"], table["lr"])
+    table["lr_p"] = chdtrc(table["df"], table["lr"] / fit.uncertainty.widening**2)
     return table if not keys or fit.identified else table.assign(wald=np.nan, wald_p=np.nan, lr_p=np.nan)
 
 

@@ -22,7 +22,7 @@ _EFFORT = 3  # starts for each pair of a state to split and a state to drop
 _ROWS_PER_BATCH = 10_000
 _FINISH = Stop(1e-9, 3000)
 _REPEATS, _CAP = 3, 3  # starts go on, up to _CAP times the fewest, until _REPEATS have found the best
-_RIVAL = 5.0  # in log-likelihood
+_RIVAL, _CLOSE = 5.0, 0.5  # in log-likelihood
 _MOST_FINALISTS = 4
 
 
@@ -118,6 +118,7 @@ class Search:
         """After splitting one state of the best optima and dropping another, for as long as that helps.
 
         Where random starts rarely find the best optimum, such starts find it about five times as often.
+        Several optima of nearly equal height are a sign of more nearby, so those are jittered too.
         """
         search, model, before = self, self.rough.model, -np.inf
         n_starts = _EFFORT * model.n_states * (model.n_states - 1) if n_starts is None else n_starts
@@ -127,6 +128,8 @@ class Search:
             points = [starts.rearranged(model, search.points[0], model, n_starts, rng)]
             points += [starts.rearranged(model, point, model, n_starts // 4, rng) for point in rivals]
             search = search.tried(np.vstack(points))
+            if len(close := search.points[search.logliks > search.best - _CLOSE]) > 1 and n_starts > 12:
+                search = search.tried(starts.jittered(model, close, 2 * n_starts, rng))
         return search
 
     def completed(self, n_starts: int | None) -> "Search":

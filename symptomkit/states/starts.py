@@ -133,6 +133,13 @@ def rearranged(source: Model, point: Array, target: Model, n_starts: int, rng: n
     return points
 
 
+def jittered(model: Model, points: Array, n_starts: int, rng: np.random.Generator) -> Array:
+    """Starts near each of `points` in turn: an optimum may differ from them only in what it puts at 0."""
+    softened = np.array([soften(model, point) for point in points])
+    noise = rng.normal(size=(n_starts, model.size)) * rng.uniform(0.3, 0.9, (n_starts, 1))
+    return softened[np.arange(n_starts) % len(points)] + noise / np.sqrt(model.cell_score.max())
+
+
 def _soft_levels(model: Model, logits: Array) -> Array:
     return np.log(model.normalise(logits) + np.exp(-_SOFT))
 

@@ -25,7 +25,8 @@ def test_with_one_state_power_and_width_are_those_of_a_two_by_two_table():
     table = sk.plan_trial(ONE_STATE, sizes=150, n_trials=200, **keys).table.xs(150, level="patients")
     answers, treated = 75 * 2 * (0.8 + 0.8**2), 0.6 / 1.6
     se = np.sqrt((4 + 1 / (treated * (1 - treated))) / answers)
-    assert table.loc["effect_width", "estimate"] == pytest.approx(2 * 1.96 * se, rel=0.02)
+    widening = 1 + 2 / (150 * (1 + 0.8 + 0.8**2))  # two effects, over the answered visits
+    assert table.loc["effect_width", "estimate"] == pytest.approx(2 * 1.96 * se * widening, rel=0.02)
     for measure, share in {"power": stats.norm.cdf(-np.log(0.6) / se - 1.96), "false_findings": 0.05}.items():
         assert abs(table.loc[measure, "estimate"] - share) < 3 * np.sqrt(share * (1 - share) / 200)
     assert table.loc["right_states", "estimate"] > 0.97

@@ -145,7 +145,7 @@ def _intervals(fit: StatesFit) -> Iterator[str]:
             f"probabilities were formed on the arcsine scale from {refit}, so that they hold at 0 and 1. "
             "Each interval took the larger of the model-based and the patient-level sandwich standard error, "
             "and those of effects the larger of the two fits'. For the parameters spent, "
-            f"intervals and Wald tests were widened by {percent(fit.uncertainty.widening - 1)}."
+            f"intervals and tests of effects were widened by {percent(fit.uncertainty.widening - 1)}."
         )
 
 
