@@ -24,9 +24,9 @@ def _kernel_sources(folder: Path) -> str:
     ).hexdigest()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, fast_math: set[str] = _FAST_MATH) -> Function:
     """Compile on first call, release the GIL, and keep the machine code wherever numba can write it."""
-    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, fastmath=fast_math, error_model="numpy")(function)
     with suppress(RuntimeError):  # a read-only install and home folder: compile in each process
         compiled.enable_caching()
         # numba stamps a kernel with its own file alone, and would run stale code after a callee's changed.
@@ -34,6 +34,15 @@ def kernel(function: Function) -> Function:
             Path(function.__code__.co_filename).parent
         )
     return cast(Function, compiled)
+
+
+def ordered_kernel(function: Function) -> Function:
+    """A kernel that adds in the order written.
+
+    One that is both called from Python and nested in others is optimised more than once, and numba runs
+    whichever copy it loaded first. Reordered sums would then round differently from process to process.
+    """
+    return kernel(function, set())
 
 
 def inlined(function: Function) -> Function:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import ordered_kernel
 from symptomkit.states.engine.arrays import Array, Block, Tables
 from symptomkit.states.engine.lanes import WIDTH
 
 
-@kernel
+@ordered_kernel
 def gather(block: Block, tables: Tables, tilt: Array) -> Tables:
     """Tables for `block.teams`, where each visit of a team is a pattern, and each patient a node."""
     by_answer, by_pattern, by_fate = tables.answer, tables.pattern, tables.fate
@@ -29,7 +29,7 @@ def gather(block: Block, tables: Tables, tilt: Array) -> Tables:
     )
 
 
-@kernel
+@ordered_kernel
 def scatter(block: Block, posterior: Array, lane_loglik: Array, counts: Tables, loglik: Array) -> None:
     """Hand the teams' results back to their patients' answers, patterns and fates."""
     answer_count, pattern_count, fate_count = counts.answer, counts.pattern, counts.fate

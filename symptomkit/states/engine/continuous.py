@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import inlined, kernel
+from symptomkit.compiled import ordered_kernel
 from symptomkit.states.engine.arrays import Array, Steps, Sums
 from symptomkit.states.engine.choices import add_count
 from symptomkit.states.engine.lanes import WIDTH, add_to, load, padded, spread, store, total
@@ -22,7 +22,7 @@ _HIGHEST_LOG_RATE = 30.0
 _FAINT_WAIT = 2e-6
 
 
-@kernel
+@ordered_kernel
 def continuous_steps(
     steps: Steps,
     log_rates: Array,
@@ -120,14 +120,14 @@ def continuous_steps(
     return matrices, log_prior
 
 
-@inlined
+@ordered_kernel
 def _clear(stack: Array, place: int) -> None:
     for r in range(stack.shape[1]):
         for s in range(0, stack.shape[2], WIDTH):
             store(stack, (place, r, s), spread(0.0))
 
 
-@inlined
+@ordered_kernel
 def _multiply(stack: Array, left: int, right: int, product: int) -> None:
     for r in range(stack.shape[1]):
         for s in range(0, stack.shape[2], WIDTH):
@@ -137,7 +137,7 @@ def _multiply(stack: Array, left: int, right: int, product: int) -> None:
             store(stack, (product, r, s), row)
 
 
-@inlined
+@ordered_kernel
 def _pass_back(stack: Array, slopes: Array, left: int, right: int, product: int) -> None:
     """Move the derivative in a product to its two factors."""
     for r in range(stack.shape[1]):

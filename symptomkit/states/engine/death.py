@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import ordered_kernel
 from symptomkit.states.engine.arrays import Array, Fates, Parameters, Sums
 from symptomkit.states.engine.choices import add_count
 
 
-@kernel
+@ordered_kernel
 def death_risks(fates: Fates, parts: Parameters, intercept: Array) -> Array:
     """(fates, S, Q)."""
     covariates, offset, _ = fates
@@ -29,12 +29,12 @@ def death_risks(fates: Fates, parts: Parameters, intercept: Array) -> Array:
     return risk
 
 
-@kernel
+@ordered_kernel
 def _bounded_exp(logit: float) -> float:
     return math.exp(min(max(logit, -100.0), 100.0))
 
 
-@kernel
+@ordered_kernel
 def fate_table(died: Array, risk: Array) -> Array:
     """The probability of each fate, after an unused first row."""
     table = np.empty((1 + len(risk), risk.shape[1], risk.shape[2]))
@@ -45,7 +45,7 @@ def fate_table(died: Array, risk: Array) -> Array:
     return table
 
 
-@kernel
+@ordered_kernel
 def add_deaths(
     fates: Fates,
     loading: Array,

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import ordered_kernel
 from symptomkit.states.engine.arrays import Array, Block, Structure, Sums, part_bounds
+from symptomkit.states.engine.lanes import WIDTH, load, spread, total
 from symptomkit.states.engine.likelihood import add_block
 from symptomkit.states.engine.mstep import factorise, solve
 
@@ -105,10 +106,10 @@ def _climb_each(blocks: tuple[Block, ...], model: Structure, points: Array, stop
     return outcomes
 
 
-_climb_each_compiled = kernel(_climb_each)
+_climb_each_compiled = ordered_kernel(_climb_each)
 
 
-@kernel
+@ordered_kernel
 def _steer(
     sums: Sums, groups: Array, moves: Array, turns: Array, remembered: int, boost: float, direction: Array
 ) -> float:
@@ -135,15 +136,18 @@ def _steer(
     return _dot(sums.score, direction)
 
 
-@kernel
+@ordered_kernel
 def _combine(target: Array, base: Array, weight: float, other: Array) -> None:
     for k in range(len(target)):
         target[k] = base[k] + weight * other[k]
 
 
-@kernel
+@ordered_kernel
 def _dot(left: Array, right: Array) -> float:
-    product = 0.0
-    for k in range(len(left)):
+    lanes, whole = spread(0.0), len(left) // WIDTH * WIDTH
+    for k in range(0, whole, WIDTH):
+        lanes += load(left, (k,)) * load(right, (k,))
+    product = total(lanes)
+    for k in range(whole, len(left)):
         product += left[k] * right[k]
     return product

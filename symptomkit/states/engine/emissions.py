@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import ordered_kernel
 from symptomkit.states.engine.arrays import Answers, Array, Structure
 from symptomkit.states.engine.lanes import WIDTH, add_to, at_most_one, load, padded, spread, store, total
 
 TINY = 1e-300
 
 
-@kernel
+@ordered_kernel
 def level_probabilities(model: Structure, levels: Array, contrasts: Array) -> Array:
     """(C + 1, padded S) at no shift. The last row, of ones, is a missing answer's."""
     n = model.sizes
@@ -41,7 +41,7 @@ def level_probabilities(model: Structure, levels: Array, contrasts: Array) -> Ar
     return probability
 
 
-@kernel
+@ordered_kernel
 def emission_tables(
     answers: Answers, model: Structure, effects: Array, intercept: Array, probability: Array
 ) -> tuple[Array, Array, Array, Array]:
@@ -94,7 +94,7 @@ def emission_tables(
     return by_answer, by_pattern, tilt, cell_tilt
 
 
-@kernel
+@ordered_kernel
 def _tilt(lean: Array, pattern: Any, node: int, above: int, below: int) -> Any:
     """lean[0] ** above * lean[1] ** below, by squaring."""
     up, down, product = load(lean, (pattern, 0, node)), load(lean, (pattern, 1, node)), spread(1.0)
@@ -107,7 +107,7 @@ def _tilt(lean: Array, pattern: Any, node: int, above: int, below: int) -> Any:
     return product
 
 
-@kernel
+@ordered_kernel
 def count_cells(
     answers: Answers,
     model: Structure,

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import ordered_kernel
 from symptomkit.states.engine.arrays import Answers, Array, Parameters, Structure, Sums
 from symptomkit.states.engine.emissions import TINY
 from symptomkit.states.engine.lanes import WIDTH, add_to, load, total
 
 
-@kernel
+@ordered_kernel
 def add_level_pseudo_counts(
     first_cell: Array, n_states: int, probability: Array, pseudo: float, observed: Array, expected: Array
 ) -> float:
@@ -25,7 +25,7 @@ def add_level_pseudo_counts(
     return log_prior
 
 
-@kernel
+@ordered_kernel
 def add_emission_score(
     covariates: Array,
     model: Structure,
@@ -54,7 +54,7 @@ def add_emission_score(
             locations[k] += node_score[q] * model.basis[q, k]
 
 
-@kernel
+@ordered_kernel
 def add_emission_information(
     answers: Answers, model: Structure, observed: Array, expected: Array, pattern_count: Array, sums: Sums
 ) -> None:
@@ -100,7 +100,7 @@ def add_emission_information(
                 information[top + n_contrasts + k, n_contrasts + m] += state_variance * covariance[k, m]
 
 
-@kernel
+@ordered_kernel
 def _shift_moments(answers: Answers, basis: Array, pattern_count: Array, state: int) -> tuple[Array, Array]:
     """Mean and covariance (lower half) of the covariates and the intercept's basis, within a state."""
     covariates, parent, first_item = answers.covariates, answers.parent, answers.first_item

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import ordered_kernel
 from symptomkit.states.engine import abreast, emissions, item_scores
 from symptomkit.states.engine.arrays import Array, Block, Structure, Sums, Tables, part_bounds, split
 from symptomkit.states.engine.choices import add_choices, choice_probabilities
@@ -11,7 +11,7 @@ from symptomkit.states.engine.death import add_deaths, death_risks, fate_table
 from symptomkit.states.engine.recursions import forward_backward
 
 
-@kernel
+@ordered_kernel
 def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: Array) -> tuple[Array, float]:
     """Add to `sums`; return each patient's log-likelihood, and the log probability of the pseudo-counts."""
     n, answers, steps, fates = model.sizes, block.answers, block.steps, block.fates

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import ordered_kernel
 from symptomkit.states.engine.arrays import Array, Chains, Tables
 from symptomkit.states.engine.lanes import WIDTH, add_to, load, spread, store, total
 
@@ -13,7 +13,7 @@ _FLOOR, _CEILING = 1e-160, 1e145
 _RULED_OUT = 1e-14
 
 
-@kernel
+@ordered_kernel
 def forward_backward(
     chains: Chains,
     members: Array,
@@ -154,7 +154,7 @@ def forward_backward(
         _put_down(pairs, step_count, in_hand)
 
 
-@kernel
+@ordered_kernel
 def _put_down(pairs: Array, step_count: Array, step: int) -> None:
     for r in range(len(pairs)):
         for s in range(len(pairs)):
