@@ -75,11 +75,7 @@ def arms_found(changes: dict[str, object], seed: object) -> dict[str, bool]:
 
 
 def arms(seeds: list[object]) -> pd.DataFrame:
-    scenarios = {
-        "no deaths": {},
-        "the sickest die": {"death": (0.08, 0.05, 0.15, 0.02), "death_loading": 0.5},
-        "drug A is 0.8 logits worse throughout": {"arm_baselines": {"drug A": 0.8}},
-    }
+    scenarios = {"the sickest die": {"death": (0.08, 0.05, 0.15, 0.02), "death_loading": 0.5}}
     return rates(arms_found, scenarios, seeds)
 
 
