@@ -109,7 +109,7 @@ def large():
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(
         f"100,000 patients, 10 visits, 20 items, on two cores: {fitting:.0f} s, and {intervals:.0f} s for "
-        f"intervals; {peak:.2f} GB; {fit.model.n_nodes} nodes; variance {fit.variance:.3f} of 1.25"
+        f"intervals; {peak:.2f} GB; {fit.model.n_nodes} nodes"
     )
 
 
