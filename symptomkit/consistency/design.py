@@ -13,6 +13,7 @@ from symptomkit.data.log import count, listing
 from symptomkit.data.table import require_columns
 from symptomkit.data.terms import aliased
 from symptomkit.errors import InputError
+from symptomkit.lazy import cached_property
 
 INTERCEPT, SHAPE, TICK_RATE = "intercept", "lambda", "tick rate (probit)"
 SPARE_PATIENTS = 3  # beyond the coefficients; with fewer, lambda is not estimable
@@ -57,12 +58,16 @@ class Design:
     def candidates(self) -> tuple[str, ...]:
         return tuple(term for term in self.terms.terms if term not in self.forced)
 
+    @cached_property
+    def _has_aliases(self) -> bool:
+        return bool(aliased(self.matrix))
+
     def columns(self, terms: Iterable[str]) -> tuple[list[str], list[str]]:
         """The matrix columns of a model with these terms: those that can be estimated, and the aliased."""
         wanted = {*terms, *self.forced}
         names = [name for term, names in self.terms.columns.items() if term in wanted for name in names]
         names = sorted(dict.fromkeys(names), key=lambda name: name.count(":"))  # so main effects survive
-        lost = aliased(self.matrix[names]) if names else []
+        lost = aliased(self.matrix[names]) if names and self._has_aliases else []
         return [name for name in names if name not in lost], lost
 
     def has_room(self, columns: Sequence[str]) -> bool:

@@ -4,7 +4,7 @@ A point is a row of the coefficients and then log lambda.
 """
 
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 
 import emcee
 import numpy as np
@@ -15,8 +15,8 @@ from symptomkit.consistency.diagnostics import converged, diagnose
 from symptomkit.consistency.options import Priors
 from symptomkit.errors import InputError
 
-_FREEDOM = 12  # of the Student-t proposal
 _N_DRAWS, _THINNING = 200, (1, 3, 10)
+_CELLS_AT_ONCE = 60_000  # so that they stay in the processor's cache
 
 
 class GammaRegression:
@@ -24,12 +24,17 @@ class GammaRegression:
 
     def __init__(self, x: np.ndarray, w: np.ndarray, priors: Priors) -> None:
         self.x, self.w, self.priors = x, w, priors
+        self._freedom = max(12, len(x) // 3)  # of the Student-t proposal: a large study's posterior is normal
         self._approximate()
 
     def deviance(self, points: np.ndarray) -> np.ndarray:
-        log_mean, shape = points[:, :-1] @ self.x.T, np.exp(points[:, -1])
-        log_w, n = np.log(self.w).sum(), len(self.w)
-        misfit = log_mean.sum(axis=1) + np.exp(-log_mean) @ self.w - log_w
+        b, shape, log_w, n = points[:, :-1], np.exp(points[:, -1]), np.log(self.w).sum(), len(self.w)
+        ratio = self.w * np.exp(-self.x @ self._centre[:-1])
+        # As changes from the centre, which are small enough for single precision.
+        change, weight = self.x.T.astype(np.float32), ratio.astype(np.float32)
+        away = np.array_split((self._centre[:-1] - b).astype(np.float32), 1 + len(b) * n // _CELLS_AT_ONCE)
+        ratios = ratio.sum() + np.concatenate([(np.exp(part @ change) - 1) @ weight for part in away])
+        misfit = b @ self.x.sum(axis=0) + ratios - log_w
         return -2 * (n * (shape * points[:, -1] - gammaln(shape)) - shape * misfit - log_w)
 
     def log_posterior(self, points: np.ndarray, deviance: np.ndarray | None = None) -> np.ndarray:
@@ -55,10 +60,12 @@ class GammaRegression:
         moves = [(emcee.moves.MHMove(self._propose), 0.85), (emcee.moves.DEMove(), 0.15)]
         sampler = emcee.EnsembleSampler(*start.shape, self.log_posterior, moves=moves, vectorize=True)
         state = emcee.State(start, random_state=random.get_state())
+        poorness = min(
+            round((len(weights) * weights @ weights) ** 3.5), 8
+        )  # 1 if the proposal is the posterior
         for thin in _THINNING:
             sampler.reset()
-            thin *= 1 + points.shape[1] // 6  # fewer proposals are accepted as the terms grow
-            state = sampler.run_mcmc(state, _N_DRAWS, thin_by=thin, skip_initial_state_check=True)
+            state = sampler.run_mcmc(state, _N_DRAWS, thin_by=thin * poorness, skip_initial_state_check=True)
             draws = sampler.get_chain().transpose(2, 0, 1)
             if converged(*diagnose(draws)).all():
                 break
@@ -100,6 +107,7 @@ class GammaRegression:
             if abs(step).max() < 1e-3 and abs(shape / before - 1) < 1e-3:
                 break
         self._centre, self._root = np.append(b, np.log(shape)), np.linalg.cholesky(covariance)
+        self._whitening = np.linalg.inv(self._root).T
         self._shape_sd = np.sqrt(2 / max(n - p, 1) / (1 + 1 / (1 + 3 * shape)))
 
     def _place(self, unit: np.ndarray) -> np.ndarray:
@@ -110,27 +118,24 @@ class GammaRegression:
     def _log_proposal(self, points: np.ndarray) -> np.ndarray:
         offset, p = points - self._centre, len(self._root)
         shift = offset[:, -1]
-        distance = ((offset[:, :-1] @ np.linalg.inv(self._root).T) ** 2).sum(axis=1) * np.exp(shift)
+        distance = ((offset[:, :-1] @ self._whitening) ** 2).sum(axis=1) * np.exp(shift)
         distance += (shift / self._shape_sd) ** 2
-        return p * shift / 2 - (_FREEDOM + p + 1) / 2 * np.log1p(distance / _FREEDOM)
+        return p * shift / 2 - (self._freedom + p + 1) / 2 * np.log1p(distance / self._freedom)
 
     def _propose(self, points: np.ndarray, random: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
-        proposed = self._place(_student(random.uniform(size=(len(points), points.shape[1] + 1))))
+        width = np.sqrt(random.chisquare(self._freedom, (len(points), 1)) / self._freedom)
+        proposed = self._place(random.standard_normal(points.shape) / width)
         return proposed, np.subtract(*np.split(self._log_proposal(np.vstack([points, proposed])), 2))
 
     def _weighted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        points = self._place(_even_student(len(self._centre)))
+        points = self._place(_even_student(len(self._centre), self._freedom))
         with np.errstate(over="ignore", invalid="ignore"):
             deviance = self.deviance(points)
         return points, softmax(self.log_posterior(points, deviance) - self._log_proposal(points)), deviance
 
 
-def _student(uniform: np.ndarray) -> np.ndarray:
-    """Standard multivariate t, from rows of uniforms that are one longer."""
-    return ndtri(uniform[:, 1:]) / np.sqrt(chdtri(_FREEDOM, uniform[:, :1]) / _FREEDOM)
-
-
-@cache
-def _even_student(n_dimensions: int) -> np.ndarray:
-    """Quasi-random, so that close DICs are not told apart by noise."""
-    return _student(qmc.Sobol(n_dimensions + 1, seed=0).random(4096).clip(1e-12))
+@lru_cache(64)
+def _even_student(n_dimensions: int, freedom: int) -> np.ndarray:
+    """Standard multivariate t. Quasi-random, so that close DICs are not told apart by noise."""
+    uniform = qmc.Sobol(n_dimensions + 1, seed=0).random(4096).clip(1e-12)
+    return ndtri(uniform[:, 1:]) / np.sqrt(chdtri(freedom, uniform[:, :1]) / freedom)

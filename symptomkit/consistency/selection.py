@@ -1,7 +1,7 @@
 """Stepwise selection of the regression's terms by DIC."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from symptomkit.consistency.design import Design
 from symptomkit.consistency.printing import Printed
 from symptomkit.consistency.regression import Regression
 from symptomkit.data import Terms
-from symptomkit.work import progress
+from symptomkit.work import run_jobs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,23 +32,24 @@ def stepwise(design: Design) -> Selection:
     factors = {term: set(Terms.variables([term])) for term in candidates}
     lower = {term: {other for other in candidates if factors[other] < factors[term]} for term in candidates}
 
-    @cache
-    def dic(terms: frozenset[str]) -> float:
-        columns, _ = design.columns(terms)
-        return design.model(columns).dic() if design.has_room(columns) else np.inf
-
     chosen: frozenset[str] = frozenset()
-    steps = [("start", "", 0, dic(chosen))]
+    dic = {chosen: _dic(design, chosen)}
+    steps = [("start", "", 0, dic[chosen])]
     while True:
-        progress("Selecting terms", len(chosen), len(candidates))
-        allowed = [
-            term for term in candidates if all(lower[kept] <= chosen ^ {term} for kept in chosen ^ {term})
-        ]
-        best = min(allowed, key=lambda term: dic(chosen ^ {term}), default=None)
-        if best is None or dic(chosen ^ {best}) >= dic(chosen):
+        moves = {term: chosen ^ {term} for term in candidates}
+        moves = {term: terms for term, terms in moves.items() if all(lower[kept] <= terms for kept in terms)}
+        new = [terms for terms in moves.values() if terms not in dic]
+        dic |= zip(new, run_jobs(partial(_dic, design), new, "Selecting terms"), strict=True)
+        best = min(moves, key=lambda term: dic[moves[term]], default=None)
+        if best is None or dic[moves[best]] >= dic[chosen]:
             break
-        chosen ^= {best}
-        steps.append(("add" if best in chosen else "drop", best, len(chosen), dic(chosen)))
+        chosen = moves[best]
+        steps.append(("add" if best in chosen else "drop", best, len(chosen), dic[chosen]))
     regression = Regression.of(design, [term for term in candidates if term in chosen], selected=True)
     path = pd.DataFrame(steps, columns=["action", "term", "n_terms", "dic"]).rename_axis("step")
     return Selection(path, regression, regression.notices)
+
+
+def _dic(design: Design, terms: frozenset[str]) -> float:
+    columns, _ = design.columns(terms)
+    return design.model(columns).dic() if design.has_room(columns) else np.inf
