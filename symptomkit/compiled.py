@@ -1,4 +1,4 @@
-"""How inner loops are compiled."""
+"""How inner loops are compiled. None reorders its sums, so that every process rounds alike."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,25 +8,25 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
 def _kernel_sources(folder: Path) -> str:
-    sources = (file.read_bytes() for file in sorted(folder.glob("*.py")))
+    files = [*sorted(folder.glob("*.py")), Path(__file__), Path(__file__).with_name("lanes.py")]
+    sources = (file.read_bytes() for file in files)
     return sha256(
         b"".join(s for s in sources if b"symptomkit.compiled" in s or b"from numba" in s)
     ).hexdigest()
 
 
-def kernel(function: Function, fast_math: set[str] = _FAST_MATH) -> Function:
-    """Compile on first call, release the GIL, and keep the machine code wherever numba can write it."""
-    compiled: Any = numba.njit(nogil=True, fastmath=fast_math, error_model="numpy")(function)
+def kernel(function: Function) -> Function:
+    """Called from Python: compiled on first use, free of the GIL, and kept wherever numba can write it."""
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # a read-only install and home folder: compile in each process
         compiled.enable_caching()
         # numba stamps a kernel with its own file alone, and would run stale code after a callee's changed.
@@ -36,16 +36,24 @@ def kernel(function: Function, fast_math: set[str] = _FAST_MATH) -> Function:
     return cast(Function, compiled)
 
 
-def ordered_kernel(function: Function) -> Function:
-    """A kernel that adds in the order written.
+def routine(function: Function, **options: bool) -> Function:
+    """Called from kernels alone. It neither makes nor returns an array, so it counts no references."""
+    jitable = register_jitable(**_OPTIONS | {"_nrt": False} | options)
+    return cast(Function, jitable(function))
 
-    One that is both called from Python and nested in others is optimised more than once, and numba runs
-    whichever copy it loaded first. Reordered sums would then round differently from process to process.
-    """
-    return kernel(function, set())
+
+def allocating(function: Function) -> Function:
+    """A routine that may make and return arrays."""
+    return routine(function, _nrt=True)
 
 
 def inlined(function: Function) -> Function:
-    """A scalar helper that is merged into the kernels that call it, so that their loops still vectorise."""
-    options = {"forceinline": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    return cast(Function, register_jitable(**options)(function))
+    """A routine that is merged into its callers."""
+    return routine(function, forceinline=True)
+
+
+def specialised(function: Function) -> Function:
+    """A routine that is compiled apart for each constant it is given, so that loops of that length unroll."""
+    options: Any = _OPTIONS | {"_nrt": False}
+    overload(function, jit_options=options, strict=False, prefer_literal=True)(lambda *_: function)
+    return function

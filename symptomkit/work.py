@@ -1,11 +1,13 @@
 """Independent jobs on joblib, with progress and cancellation for whoever is watching."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
-from typing import TypeVar
+from threading import Event
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import get_active_backend
 
 Job = TypeVar("Job")
@@ -54,6 +56,42 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], label: str)
         results.append(outcome)
         progress(label, len(results), len(jobs))
     return results
+
+
+def together(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    """Each task's result. On local threads they run side by side, and each may have jobs of its own."""
+    if (n_jobs := _free_threads()) == 1:
+        return [task() for task in tasks]
+    watcher, abandoned = _watcher.get(), Event()
+
+    def relay(label: str, done: int, total: int) -> None:
+        if abandoned.is_set():
+            raise Cancelled
+        if watcher:
+            watcher(label, done, total)
+
+    def run(task: Callable[[], Any]) -> Any:
+        with parallel_config("threading", n_jobs=n_jobs), watch(relay):
+            return task()
+
+    try:
+        return Parallel(len(tasks), backend="threading")(delayed(run)(task) for task in tasks)
+    finally:
+        abandoned.set()
+
+
+def on_threads(function: Callable[[Job], Result], pieces: Sequence[Job]) -> list[Result]:
+    """`function` of each piece, for work too brief for joblib to deal out."""
+    if len(pieces) < 2 or (n_threads := _free_threads()) == 1:
+        return list(map(function, pieces))
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, pieces))
+
+
+def _free_threads() -> int:
+    """1 within a job, and where jobs go to other processes."""
+    backend, n_jobs = get_active_backend(prefer="threads")[0], get_active_backend()[1]
+    return backend.effective_n_jobs(n_jobs or -1) if backend.uses_threads and not _inside_job.get() else 1
 
 
 def _run_job(function: Callable[[Job], Result], job: Job) -> Result:

@@ -11,7 +11,7 @@ import symptomkit
 
 PACKAGE = Path(symptomkit.__file__).parent
 LAYERS = [
-    {"errors", "lazy", "compiled", "resources", "work"},
+    {"errors", "lazy", "compiled", "lanes", "resources", "work"},
     {"options"},
     {"data"},
     {"states", "consistency"},
@@ -46,7 +46,7 @@ def test_imports_run_down(module):
         if package == "symptomkit" and part not in (own, "__version__"):
             assert HEIGHT[part] < HEIGHT[own], f"{module} imports {name}"
             if "engine" in module.parts:
-                assert part == "compiled", f"the engine imports {name}"
+                assert part in ("compiled", "lanes", "work"), f"the engine imports {name}"
 
 
 def test_the_models_load_no_figures_readers_or_jupyter():

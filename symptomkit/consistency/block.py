@@ -7,9 +7,10 @@ import numpy as np
 from numpy import float32 as f32
 from scipy.special import digamma, ndtri
 
-from symptomkit.compiled import inlined
+from symptomkit.compiled import allocating
 from symptomkit.consistency.density import FORMS
 from symptomkit.consistency.options import Gamma, Priors, Threshold
+from symptomkit.lanes import WIDTH
 
 
 @dataclass(frozen=True)
@@ -29,24 +30,76 @@ class Block(NamedTuple):
     group: np.ndarray  # (symptom,), or empty when ungrouped
     shape: np.ndarray  # (parameter, chain); 0 for a fixed theta
     log_rate: np.ndarray  # (parameter, chain)
-    pivot: np.ndarray  # (parameter, chain): the point about which it spreads as sigma grows
-    coupling: np.ndarray  # (diary, chain): the power of sigma by which it does
-    mass: np.ndarray  # (parameter, chain): the mean squared gradient
-    step: np.ndarray  # (diary, chain)
     likelihood: np.ndarray  # (diary, symptom, chain): at the current point
 
 
-@inlined
-def locate(block: Block, diary: int) -> tuple[np.ndarray, int, int]:
-    """A diary's signs, its first row of parameters, and the row after its last."""
-    sign = block.sign[block.first_episode[diary] : block.first_episode[diary + 1]]
-    return sign, block.first_row[diary], block.first_row[diary + 1]
+class Tuning(NamedTuple):
+    """What the Hamiltonian update learns in warm-up."""
+
+    pivot: np.ndarray  # (parameter, chain): the point about which it spreads as sigma grows
+    coupling: np.ndarray  # (diary, 2, chain): the powers of sigma by which propensities and intensities do
+    mass: np.ndarray  # (parameter, chain): the mean squared gradient
+    step: np.ndarray  # (diary, chain)
+
+
+class Diary(NamedTuple):
+    """One diary's part of a block, and of the point `x`, for eight chains."""
+
+    form: int
+    sign: np.ndarray
+    x: np.ndarray
+    shape: np.ndarray
+    log_rate: np.ndarray
+    likelihood: np.ndarray
+
+
+class Room(NamedTuple):
+    """Working arrays for a diary's proposal."""
+
+    x: np.ndarray
+    level: np.ndarray
+    probit: np.ndarray
+    momentum: np.ndarray
+    reach: np.ndarray
+    slope: np.ndarray
+    squares: np.ndarray
+    likelihood: np.ndarray
+    random: np.ndarray
+
+
+@allocating
+def locate(block: Block, x: np.ndarray, diary: int, chain: int) -> tuple[Diary, Room]:
+    """For the eight chains from `chain` on."""
+    top, end = block.first_row[diary], block.first_row[diary + 1]
+    sign = block.sign[block.first_episode[diary] : block.first_episode[diary + 1], :, chain:]
+    shape, log_rate = block.shape[top:end, chain:], block.log_rate[top:end, chain:]
+    work = np.empty((9, end - top, WIDTH), f32)
+    return (
+        Diary(block.form, sign, x[top:end, chain:], shape, log_rate, block.likelihood[diary, :, chain:]),
+        Room(
+            work[0],
+            work[1],
+            work[2],
+            work[3],
+            work[4],
+            work[5],
+            work[6],
+            work[7, : sign.shape[1]],
+            work[8, 0],
+        ),
+    )
+
+
+@allocating
+def own_tuning(tuning: Tuning, block: Block, diary: int, chain: int) -> Tuning:
+    top, (pivot, coupling, mass, step) = block.first_row[diary], tuning
+    return Tuning(pivot[top:, chain:], coupling[diary:, :, chain:], mass[top:, chain:], step[diary:, chain:])
 
 
 def start(
     model: Model, signs: list[np.ndarray], rng: np.random.Generator
-) -> tuple[Block, np.ndarray, np.ndarray]:
-    """The block, scattered starting points, and each diary's information on an intensity (diary, chain)."""
+) -> tuple[Block, Tuning, np.ndarray, np.ndarray]:
+    """With scattered starting points, and each diary's information on an intensity (diary, chain)."""
     priors, (_, n_symptoms, n_chains) = model.priors, signs[0].shape
     lengths = np.array([len(sign) for sign in signs])
     n_groups = max(model.groups, default=-1) + 1
@@ -77,13 +130,15 @@ def start(
         group=np.array(model.groups, int),
         shape=shape.astype(f32, order="C"),
         log_rate=np.log(rate).astype(f32, order="C"),
-        pivot=np.zeros(mass.shape, f32),
-        coupling=np.zeros((len(signs), n_chains), f32),
-        mass=(mass + shape[: len(mass)]).astype(f32, order="C"),
-        step=np.full((len(signs), n_chains), 0.4, f32),
         likelihood=np.empty((len(signs), n_symptoms, n_chains), f32),
     )
-    return block, x.astype(f32), np.array(information)
+    tuning = Tuning(
+        pivot=np.zeros(mass.shape, f32),
+        coupling=np.zeros((len(signs), 2, n_chains), f32),
+        mass=(mass + shape[: len(mass)]).astype(f32, order="C"),
+        step=np.full((len(signs), n_chains), 0.4, f32),
+    )
+    return block, tuning, x.astype(f32), np.array(information)
 
 
 def _guess(

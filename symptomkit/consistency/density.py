@@ -1,141 +1,124 @@
-"""One diary's log posterior and its gradient, for many chains at once.
+"""One diary's log posterior and its gradient, for eight chains at once.
 
 `sign` is (episode, symptom, chain): 1 for a tick, -1 for none and 0 for a missing cell.
 `x` is (parameter, chain): the logs of the propensities, of the intensities and, last, of the precision.
 Every prior is a Gamma, given by `shape` and `log_rate` in the layout of `x`.
-Chains are the innermost axis, so that one vector instruction serves eight of them.
+`level` and `probit` are working arrays like `x`.
 """
 
 import numpy as np
 from numpy import float32 as f32
 
-from symptomkit.compiled import inlined, kernel
-from symptomkit.consistency.special import HALF, ONE, ZERO, exp, log, mills, normal_cdf
+from symptomkit.compiled import inlined, kernel, routine
+from symptomkit.consistency.special import exp, log, log_normal_cdf, mills
+from symptomkit.lanes import WIDTH, Lanes, add_to, load, magnitude, spread, store, total
 
 PRODUCT, SUM, SUM_PRODUCT = range(3)
 FORMS = {"product": PRODUCT, "sum": SUM, "sum_product": SUM_PRODUCT}
 
 
-@inlined
-def _levels(x: np.ndarray, form: int) -> np.ndarray:
-    """Like `x`: what the threshold combines (logs, for the product) and, last, 1 / sigma."""
-    level = np.empty(x.shape, f32)
-    source, target = x.ravel(), level.ravel()
-    for i in range(x.size):
-        target[i] = source[i] if form == PRODUCT else exp(source[i])
-    for c in range(x.shape[1]):
-        level[len(x) - 1, c] = exp(HALF * x[len(x) - 1, c])
-    return level
+@routine
+def _fill_levels(x: np.ndarray, form: int, level: np.ndarray) -> None:
+    """What the threshold combines (for the product, the logs over sigma) and, last, 1 / sigma."""
+    last = len(x) - 1
+    for c in range(0, x.shape[1], WIDTH):
+        sharpness = exp(0.5 * load(x, (last, c)))
+        store(level, (last, c), sharpness)
+        for i in range(last):
+            store(level, (i, c), sharpness * load(x, (i, c)) if form == PRODUCT else exp(load(x, (i, c))))
 
 
 @inlined
-def _log_threshold(propensity: f32, intensity: f32, form: int) -> f32:
-    total = propensity + intensity
-    return total if form == PRODUCT else log(total + f32(form == SUM_PRODUCT) * propensity * intensity)
+def _probit(propensity: Lanes, intensity: Lanes, sharpness: Lanes, form: int) -> Lanes:
+    """Of a tick."""
+    if form == PRODUCT:
+        return propensity + intensity
+    return sharpness * log(propensity + intensity + f32(form == SUM_PRODUCT) * propensity * intensity)
 
 
-@kernel
-def log_likelihood(sign: np.ndarray, x: np.ndarray, form: int, total: np.ndarray) -> None:
-    """Fill `total` (symptom, chain) with the sums over episodes."""
-    n_episodes, n_symptoms, n_chains = sign.shape
-    level = _levels(x, form)
-    intensity, sharpness = level[n_symptoms:], level[-1]
-    total.fill(0)
-    for k in range(n_episodes):
-        for j in range(n_symptoms):
-            for c in range(n_chains):
-                side = f32(sign[k, j, c])
-                z = side * sharpness[c] * _log_threshold(level[j, c], intensity[k, c], form)
-                total[j, c] += abs(side) * normal_cdf(z)[1]
-
-
-@kernel
-def log_posterior(
-    likelihood: np.ndarray, x: np.ndarray, shape: np.ndarray, log_rate: np.ndarray
-) -> np.ndarray:
-    """(chain,): the sum of the symptoms' log likelihoods and the log priors, but for log Gamma(shape)."""
-    total = np.zeros(x.shape[1])
-    for i in range(len(x)):
-        for c in range(x.shape[1]):
-            scaled = x[i, c] + log_rate[i, c]
-            total[c] += shape[i, c] * scaled - exp(scaled)
-    for j in range(len(likelihood)):
-        for c in range(x.shape[1]):
-            total[c] += likelihood[j, c]
-    return total
-
-
-@kernel
-def gradient(
-    sign: np.ndarray, x: np.ndarray, shape: np.ndarray, log_rate: np.ndarray, form: int, slope: np.ndarray
+@routine
+def log_likelihood(
+    sign: np.ndarray, x: np.ndarray, form: int, level: np.ndarray, probit: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Fill `slope`, like `x`, with the gradient of the log posterior, to about three digits."""
-    n_episodes, n_symptoms, n_chains = sign.shape
-    level = _levels(x, form)
-    intensity, sharpness = level[n_symptoms:], level[-1]
-    by_intensity, by_precision = slope[n_symptoms:], slope[-1]
-    cross = f32(form == SUM_PRODUCT)
-    slope.fill(0)
+    """Fill `sums` (symptom, chain), which are over the episodes."""
+    n_episodes, n_symptoms, _ = sign.shape
+    _fill_levels(x, form, level)
+    sharpness = load(level, len(x) - 1)
+    for j in range(n_symptoms):
+        propensity, logs = load(level, j), spread(f32(0))
+        for k in range(n_episodes):
+            store(probit, k, _probit(propensity, load(level, n_symptoms + k), sharpness, form))
+        for k in range(n_episodes):
+            side = load(sign, (k, j))
+            logs += magnitude(side) * log_normal_cdf(side * load(probit, k))
+        store(sums, j, logs)
+
+
+@inlined
+def log_prior(x: Lanes, shape: Lanes, log_rate: Lanes) -> Lanes:
+    """But for log Gamma(shape)."""
+    return shape * (x + log_rate) - exp(x + log_rate)
+
+
+@routine
+def gradient(
+    sign: np.ndarray, x: np.ndarray, form: int, level: np.ndarray, probit: np.ndarray, slope: np.ndarray
+) -> None:
+    """Fill `slope`, like `x`, with the gradient of the log likelihood, to about three digits."""
+    n_episodes, n_symptoms, _ = sign.shape
+    last, cross = len(x) - 1, f32(form == SUM_PRODUCT)
+    _fill_levels(x, form, level)
+    sharpness, by_precision = load(level, last), spread(f32(0))
+    for j in range(n_symptoms):
+        store(slope, j, 0)
     for k in range(n_episodes):
-        for j in range(n_symptoms):
-            if form == PRODUCT:
-                for c in range(n_chains):
-                    scale = f32(sign[k, j, c]) * sharpness[c]
-                    pull = scale * mills(scale * (level[j, c] + intensity[k, c]))
-                    slope[j, c] += pull
-                    by_intensity[k, c] += pull
-            else:
-                for c in range(n_chains):
-                    scale, alpha, beta = f32(sign[k, j, c]) * sharpness[c], level[j, c], intensity[k, c]
-                    both = cross * alpha * beta
-                    log_threshold = log(alpha + beta + both)
-                    pull = scale * mills(scale * log_threshold)
-                    share = pull / (alpha + beta + both)
-                    slope[j, c] += share * (alpha + both)
-                    by_intensity[k, c] += share * (beta + both)
-                    by_precision[c] += HALF * pull * log_threshold
-    for i in range(len(x) - 1 if form == PRODUCT else 0):
-        for c in range(n_chains):
-            by_precision[c] += HALF * slope[i, c] * x[i, c]
-    for i in range(len(x)):
-        for c in range(n_chains):
-            slope[i, c] += shape[i, c] - exp(x[i, c] + log_rate[i, c])
+        intensity, by_intensity = load(level, n_symptoms + k), spread(f32(0))
+        if form == PRODUCT:
+            for j in range(n_symptoms):
+                side = load(sign, (k, j))
+                pull = side * mills(side * (load(level, j) + intensity))
+                add_to(slope, j, pull)
+                by_intensity += pull
+        else:
+            for j in range(n_symptoms):  # apart, since the processor overlaps short steps better
+                store(probit, j, _probit(load(level, j), intensity, sharpness, form))
+            for j in range(n_symptoms):
+                side, propensity, z = load(sign, (k, j)), load(level, j), load(probit, j)
+                joint = propensity * (1.0 + cross * intensity)
+                pull = side * mills(side * z)
+                share = pull / (joint + intensity)
+                add_to(slope, j, share * joint)
+                by_intensity += share * intensity * (1.0 + cross * propensity)
+                by_precision += pull * z
+        store(slope, n_symptoms + k, by_intensity)
+    for i in range(last):
+        if form == PRODUCT:
+            by_precision += load(slope, i) * load(level, i)
+        store(slope, i, sharpness * load(slope, i))
+    store(slope, last, 0.5 * by_precision)
 
 
 @kernel
 def cell_moments(sign: np.ndarray, x: np.ndarray, form: int, sums: np.ndarray, chance: np.ndarray) -> None:
     """Summarise draws, which stand in the place of chains in `x`, for one diary's `sign` (episode, symptom).
 
-    Add to `sums` (3, episode, symptom) each cell's likelihood, log likelihood and its square;
-    add to `chance` (symptom, draw) the probability of a tick in an average episode.
+    Add to `sums` (3, episode, symptom) each cell's likelihood, log likelihood and its square. Add the
+    probabilities of a tick to `chance` (episode, symptom, draw), which may have one row for all episodes.
     """
     n_episodes, n_symptoms = sign.shape
-    level = _levels(x, form)
-    intensity, sharpness, weight = level[n_symptoms:], level[-1], f32(1 / n_episodes)
+    level, last = np.empty(x.shape, f32), len(x) - 1
+    _fill_levels(x, form, level)
     for k in range(n_episodes):
         for j in range(n_symptoms):
-            side = ONE if sign[k, j] > 0 else -ONE
-            total, logs, squares = ZERO, ZERO, ZERO
-            for d in range(x.shape[1]):
-                p, log_p = normal_cdf(
-                    side * sharpness[d] * _log_threshold(level[j, d], intensity[k, d], form)
-                )
-                total, logs, squares = total + p, logs + log_p, squares + log_p * log_p
-                chance[j, d] += weight * (p if side > ZERO else ONE - p)
-            if sign[k, j]:
-                sums[0, k, j] += total
-                sums[1, k, j] += logs
-                sums[2, k, j] += squares
-
-
-@kernel
-def replicate(x: np.ndarray, n_symptoms: int, form: int, rng: np.random.Generator) -> np.ndarray:
-    """(draw, episode, symptom): a new diary from each of the draws in `x`."""
-    level = _levels(x, form)
-    ticks = np.empty((x.shape[1], len(x) - n_symptoms - 1, n_symptoms), np.bool_)
-    for d in range(len(ticks)):
-        for k in range(ticks.shape[1]):
-            for j in range(n_symptoms):
-                z = level[-1, d] * _log_threshold(level[j, d], level[n_symptoms + k, d], form)
-                ticks[d, k, j] = rng.standard_normal() < z
-    return ticks
+            side = f32(1 if sign[k, j] > 0 else -1)
+            likelihoods = logs = squares = spread(f32(0))
+            for d in range(0, x.shape[1], WIDTH):
+                intensity = load(level, (n_symptoms + k, d))
+                z = _probit(load(level, (j, d)), intensity, load(level, (last, d)), form)
+                log_p = log_normal_cdf(side * z)
+                p = exp(log_p)
+                likelihoods, logs, squares = likelihoods + p, logs + log_p, squares + log_p * log_p
+                add_to(chance, (min(k, len(chance) - 1), j, d), p if side > 0 else 1.0 - p)
+            sums[0, k, j] += total(likelihoods)
+            sums[1, k, j] += total(logs)
+            sums[2, k, j] += total(squares)

@@ -1,7 +1,8 @@
 """Fitting the threshold model, and its results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from symptomkit.consistency.subsets import chance_scores, common_length
 from symptomkit.data import Panel, Terms
 from symptomkit.data.log import count
 from symptomkit.errors import InputError
+from symptomkit.work import together
 
 _PRINTED = ["episodes", "consistency", "lower", "upper", "rank", "published", "chance", "ess", "rhat", "note"]
 
@@ -52,10 +54,15 @@ class ConsistencyFit(Printed):
         length = options.episodes if isinstance(options.episodes, int) else None
         if options.episodes == "common":
             length = min(map(len, signs))
-        found, shared = posteriors(model, signs, seed)
+        parts: list[Callable[[], Any]] = [
+            partial(posteriors, model, signs, seed),
+            partial(chance_scores, model, signs, length, seed),
+            partial(common_length, model, signs, length, seed) if length else list,
+        ]
+        # Grouped patients are one job, which would leave a core idle.
+        (found, shared), chance, pooled = together(parts) if grouped else [part() for part in parts]
         on_all = [posterior.estimate for posterior in found]
-        estimates = common_length(model, signs, length, seed) if length else on_all
-        patients = tables.patients(diaries, estimates, chance_scores(model, signs, length, seed), seed)
+        patients = tables.patients(diaries, pooled or on_all, chance, seed)
         published = tables.scores(diaries, on_all)
         patients.insert(patients.columns.get_loc("chance"), "published", published["consistency"])
         names = list(diaries.panel.domains) if grouped else []

@@ -1,80 +1,91 @@
-"""The grouped model's updates of what all patients share: each group's mean propensity u, and theta."""
+"""The grouped model's updates of what all patients share: each group's mean propensity u, and theta.
 
-from math import lgamma
+Each is for the eight chains from `chain` on.
+"""
+
+import math
 
 import numpy as np
 from numpy import float32 as f32
 
-from symptomkit.compiled import kernel
+from symptomkit.compiled import allocating
 from symptomkit.consistency.block import Block, locate
-from symptomkit.consistency.density import log_likelihood
+from symptomkit.consistency.density import log_likelihood, log_prior
+from symptomkit.consistency.metropolis import fill_normal, uniform
 from symptomkit.consistency.special import exp
+from symptomkit.lanes import WIDTH, add_to, if_less, load, store
 
 
-@kernel
-def shift_groups(block: Block, x: np.ndarray, rng: np.random.Generator) -> None:
+@allocating
+def shift_groups(block: Block, x: np.ndarray, chain: int, rng: np.random.Generator) -> None:
     """Scale each u together with its propensities, which frees a group that the data say little about."""
-    n_diaries, n_symptoms, n_chains = block.likelihood.shape
-    first = block.first_row[n_diaries]
-    shift, log_ratio = np.zeros((len(x) - first - 1, n_chains)), np.zeros((len(x) - first - 1, n_chains))
+    n_diaries, n_symptoms, _ = block.likelihood.shape
+    first, group = block.first_row[n_diaries], block.group
+    work, proposed = (
+        np.empty((3, len(x) - first - 1, WIDTH), f32),
+        np.empty((n_diaries, n_symptoms, WIDTH), f32),
+    )
+    shift, gain, random = work[0], work[1], work[2, 0]
+    fill_normal(shift, rng)
     for g in range(len(shift)):
-        for c in range(n_chains):
-            shift[g, c] = rng.standard_normal() * np.exp(-4 * rng.random())
-            log_u, shape, log_rate = x[first + g, c], block.shape[first + g, c], block.log_rate[first + g, c]
-            log_ratio[g, c] = shape * shift[g, c] - np.exp(log_u + log_rate) * np.expm1(shift[g, c])
-    proposed = np.empty(block.likelihood.shape, f32)
-    for diary in range(n_diaries):
-        sign, top, end = locate(block, diary)
-        moved = x[top:end].copy()
+        at = (first + g, chain)
+        store(shift, g, load(shift, g) * exp(-4.0 * uniform(rng, random)))
+        log_u, shape, log_rate = load(x, at), load(block.shape, at), load(block.log_rate, at)
+        store(gain, g, log_prior(log_u + load(shift, g), shape, log_rate) - log_prior(log_u, shape, log_rate))
+    for d in range(n_diaries):
+        diary, room = locate(block, x, d, chain)
+        for i in range(len(room.x)):
+            store(room.x, i, load(diary.x, i) + load(shift, group[i]) if i < n_symptoms else load(diary.x, i))
+        log_likelihood(diary.sign, room.x, diary.form, room.level, room.probit, proposed[d])
         for j in range(n_symptoms):
-            for c in range(n_chains):
-                moved[j, c] += shift[block.group[j], c]
-        log_likelihood(sign, moved, block.form, proposed[diary])
-        for j in range(n_symptoms):
-            for c in range(n_chains):
-                log_ratio[block.group[j], c] += proposed[diary, j, c] - block.likelihood[diary, j, c]
+            add_to(gain, group[j], load(proposed, (d, j)) - load(diary.likelihood, j))
     for g in range(len(shift)):
-        for c in range(n_chains):
-            if np.log(rng.random()) < log_ratio[g, c]:
-                x[first + g, c] += shift[g, c]
-                for j in range(n_symptoms):
-                    for diary in range(n_diaries if block.group[j] == g else 0):
-                        x[block.first_row[diary] + j, c] += shift[g, c]
-                        block.likelihood[diary, j, c] = proposed[diary, j, c]
+        draw, chance = uniform(rng, random), if_less(-40, load(gain, g), exp(load(gain, g)), 0)
+        change = if_less(draw, chance, load(shift, g), 0)
+        add_to(x, (first + g, chain), change)
+        for j in range(n_symptoms):
+            for d in range(n_diaries if group[j] == g else 0):
+                add_to(x, (block.first_row[d] + j, chain), change)
+                before = load(block.likelihood, (d, j, chain))
+                store(block.likelihood, (d, j, chain), if_less(draw, chance, load(proposed, (d, j)), before))
 
 
-@kernel
-def update_hyperparameters(block: Block, x: np.ndarray, rng: np.random.Generator) -> None:
+@allocating
+def update_hyperparameters(block: Block, x: np.ndarray, chain: int, rng: np.random.Generator) -> None:
     """Metropolis steps for each u, and for theta, given the propensities; then renew their prior."""
-    n_diaries, n_symptoms, n_chains = block.likelihood.shape
-    first = block.first_row[n_diaries]
-    n_groups = len(x) - first - 1
-    for c in range(n_chains):
-        count, total, logs = np.zeros(n_groups), np.zeros(n_groups), np.zeros(n_groups)
-        for diary in range(n_diaries):
-            for j in range(n_symptoms):
-                log_alpha, g = x[block.first_row[diary] + j, c], block.group[j]
-                count[g], total[g], logs[g] = count[g] + 1, total[g] + exp(log_alpha), logs[g] + log_alpha
-        for row in range(first, len(x)):
-            shape, log_rate = block.shape[row, c], block.log_rate[row, c]
-            low, high = (0, n_groups) if row == len(x) - 1 else (row - first, row - first + 1)
-            width = 2 / np.sqrt(shape + (n_diaries * n_symptoms if row == len(x) - 1 else count[low]))
+    n_diaries, n_symptoms, _ = block.likelihood.shape
+    first, last = block.first_row[n_diaries], len(x) - 1
+    sums = np.zeros((3, last - first, WIDTH), f32)
+    count, total, logs = sums[0], sums[1], sums[2]
+    for d in range(n_diaries):
+        for j in range(n_symptoms):
+            log_alpha, g = load(x, (block.first_row[d] + j, chain)), block.group[j]
+            add_to(count, g, 1)
+            add_to(total, g, exp(log_alpha))
+            add_to(logs, g, log_alpha)
+    for lane in range(WIDTH):
+        c = chain + lane
+        for row in range(first, last + 1):
+            shape, log_rate = np.float64(block.shape[row, c]), block.log_rate[row, c]
+            low, high = (0, last - first) if row == last else (row - first, row - first + 1)
+            width = 2 / math.sqrt(shape + (n_diaries * n_symptoms if row == last else count[low, lane]))
             current, old = -np.inf, x[row, c]
             for attempt in range(8 if shape else 0):  # the first attempt only evaluates the current point
                 if attempt:
                     x[row, c] = old + width * rng.standard_normal()
-                density = np.float64(shape) * x[row, c] - np.exp(np.float64(x[row, c]) + log_rate)
-                log_theta = np.float64(x[-1, c])
-                theta = np.exp(log_theta)
+                density = shape * x[row, c] - math.exp(np.float64(x[row, c]) + log_rate)
+                log_theta = np.float64(x[last, c])
+                theta = math.exp(log_theta)
                 for g in range(low, high):
                     log_scale = log_theta - x[first + g, c]
-                    density += count[g] * (theta * log_scale - lgamma(theta))
-                    density += theta * logs[g] - np.exp(log_scale) * total[g]
-                if np.log(rng.random()) < density - current:
+                    density += count[g, lane] * (theta * log_scale - math.lgamma(theta))
+                    density += theta * logs[g, lane] - math.exp(log_scale) * total[g, lane]
+                if math.log(rng.random()) < density - current:
                     current, old = density, x[row, c]
                 x[row, c] = old
-        for diary in range(n_diaries):
-            for j in range(n_symptoms):
-                row = block.first_row[diary] + j
-                block.shape[row, c] = exp(x[-1, c])
-                block.log_rate[row, c] = x[-1, c] - x[first + block.group[j], c]
+    log_thetas = load(x, (last, chain))
+    for d in range(n_diaries):
+        for j in range(n_symptoms):
+            at = (block.first_row[d] + j, chain)
+            store(block.shape, at, exp(log_thetas))
+            store(block.log_rate, at, log_thetas - load(x, (first + block.group[j], chain)))

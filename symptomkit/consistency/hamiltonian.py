@@ -1,112 +1,90 @@
-"""One diary's updates, for all its chains in step: Hamiltonian (Neal 2011), and along the product's ridge."""
+"""One diary's update, for eight chains in step: Hamiltonian Monte Carlo (Neal 2011)."""
 
 import numpy as np
 from numpy import float32 as f32
 
-from symptomkit.compiled import kernel
-from symptomkit.consistency.block import Block, locate
-from symptomkit.consistency.density import gradient, log_likelihood, log_posterior
-from symptomkit.consistency.special import HALF, ONE, exp
+from symptomkit.compiled import routine
+from symptomkit.consistency.block import Diary, Room, Tuning
+from symptomkit.consistency.density import PRODUCT, gradient
+from symptomkit.consistency.metropolis import accept, fill_normal, log_ratio, uniform
+from symptomkit.consistency.special import exp
+from symptomkit.lanes import (
+    WIDTH,
+    add_to,
+    if_less,
+    lesser,
+    load,
+    magnitude,
+    root,
+    spread,
+    store,
+    total,
+)
 
 _ACCEPTANCE = 0.88
-_PATH_LENGTH = 2.6  # in conditional standard deviations
+_PRODUCT_PATH, _ADDITIVE_PATH = 2.2, 2.8  # lengths, in conditional standard deviations
 _PRECISION_REACH = 1.5  # the precision mixes slowest, so it takes longer steps
 _MAX_LEAPS = 24
 _DIVERGED = 100.0  # an error in the energy, of either sign, beyond which the arithmetic is not trusted
 
 
-@kernel
-def update_diary(
-    block: Block, diary: int, state: np.ndarray, learning: f32, rng: np.random.Generator
-) -> None:
+@routine
+def update_diary(diary: Diary, tuning: Tuning, room: Room, learning: f32, rng: np.random.Generator) -> None:
     """Leapfrog in the coordinates (x - pivot) / sigma^coupling, which straighten the ridge along sigma.
 
     While `learning` is above 0, the step and the masses adapt.
     """
-    sign, top, end = locate(block, diary)
-    start, shape, log_rate = state[top:end], block.shape[top:end], block.log_rate[top:end]
-    pivot, mass, likelihood = block.pivot[top:end], block.mass[top:end], block.likelihood[diary]
-    last, n_chains = len(start) - 1, start.shape[1]
-    work, lanes = np.zeros((5, last + 1, n_chains), f32), np.zeros((5, n_chains), f32)
-    x, momentum, reach, slope, squares = work[0], work[1], work[2], work[3], work[4]
-    step, power, stretch, spread, kinetic = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
-    mean_step = 0.0
-    for c in range(n_chains):
-        mean_step += block.step[diary, c] / n_chains
-        step[c] = block.step[diary, c] * (0.6 + 0.8 * rng.random())
-        power[c] = -HALF * block.coupling[diary, c]
-    n_leaps = int(min(_PATH_LENGTH / mean_step + 1, _MAX_LEAPS))
+    x, momentum, reach, slope, squares = room.x, room.momentum, room.reach, room.slope, room.squares
+    last, n_symptoms, usual_step = len(x) - 1, len(room.likelihood), load(tuning.step, 0)
+    kinds = ((0, n_symptoms), (n_symptoms, last))  # the propensities' rows, and the intensities'
+    step, kinetic = usual_step * (0.6 + 0.8 * uniform(rng, room.random)), spread(f32(0))
+    path = _PRODUCT_PATH if diary.form == PRODUCT else _ADDITIVE_PATH
+    n_leaps = int(min(path * WIDTH / total(usual_step) + 1, _MAX_LEAPS))
+    fill_normal(momentum, rng)
     for i in range(last + 1):
-        for c in range(n_chains):
-            momentum[i, c] = rng.standard_normal()
-        for c in range(n_chains):
-            x[i, c], reach[i, c] = start[i, c], step[c] / np.sqrt(mass[i, c])
-            kinetic[c] += HALF * momentum[i, c] * momentum[i, c]
-    for c in range(n_chains):
-        reach[last, c] *= _PRECISION_REACH
+        kinetic += load(momentum, i) * load(momentum, i)
+        store(x, i, load(diary.x, i))
+        store(reach, i, step * (_PRECISION_REACH if i == last else 1.0) / root(load(tuning.mass, i)))
+        store(squares, i, 0)
 
     for leap in range(n_leaps + 1):
-        part = HALF if leap == 0 or leap == n_leaps else ONE
-        for c in range(n_chains):
-            change = part * reach[last, c] * momentum[last, c]
-            x[last, c] += change
-            stretch[c], spread[c] = exp(power[c] * change), exp(power[c] * x[last, c])
-        for i in range(last):
-            for c in range(n_chains):
-                carried = pivot[i, c] + stretch[c] * (x[i, c] - pivot[i, c])
-                x[i, c] = carried + part * spread[c] * reach[i, c] * momentum[i, c]
+        part = 0.5 if leap == 0 or leap == n_leaps else 1.0
+        change = part * load(reach, last) * load(momentum, last)
+        add_to(x, last, change)
+        for kind, (top, end) in enumerate(kinds):
+            power = -0.5 * load(tuning.coupling, (0, kind))
+            stretch, width = exp(power * change), exp(power * load(x, last))
+            for i in range(top, end):
+                pivot = load(tuning.pivot, i)
+                carried = pivot + stretch * (load(x, i) - pivot)
+                store(x, i, carried + part * width * load(reach, i) * load(momentum, i))
         if leap == n_leaps:
             break
-        gradient(sign, x, shape, log_rate, block.form, slope)
-        for i in range(last):
-            for c in range(n_chains):
-                slope[last, c] += power[c] * (slope[i, c] * (x[i, c] - pivot[i, c]) + ONE)
-                slope[i, c] *= spread[c]
+        gradient(diary.sign, x, diary.form, room.level, room.probit, slope)
         for i in range(last + 1):
-            for c in range(n_chains):
-                momentum[i, c] += reach[i, c] * slope[i, c]
-                squares[i, c] += slope[i, c] * slope[i, c]
+            add_to(slope, i, load(diary.shape, i) - exp(load(x, i) + load(diary.log_rate, i)))
+        for kind, (top, end) in enumerate(kinds):
+            power = -0.5 * load(tuning.coupling, (0, kind))
+            width, along_ridge = exp(power * load(x, last)), spread(f32(0))
+            for i in range(top, end):
+                along_ridge += load(slope, i) * (load(x, i) - load(tuning.pivot, i)) + 1.0
+                store(slope, i, load(slope, i) * width)
+            add_to(slope, last, power * along_ridge)
+        for i in range(last + 1):
+            add_to(momentum, i, load(reach, i) * load(slope, i))
+            add_to(squares, i, load(slope, i) * load(slope, i))
 
-    proposed = np.empty(likelihood.shape, f32)
-    log_likelihood(sign, x, block.form, proposed)
-    before = log_posterior(likelihood, start, shape, log_rate)
-    after = log_posterior(proposed, x, shape, log_rate)
     for i in range(last + 1):
-        for c in range(n_chains):
-            kinetic[c] -= HALF * momentum[i, c] * momentum[i, c]
-    for c in range(n_chains):
-        log_jacobian = power[c] * last * (x[last, c] - start[last, c])
-        log_ratio = after[c] - before[c] + kinetic[c] + log_jacobian
-        chance = np.exp(min(log_ratio, 0.0)) if abs(log_ratio) < _DIVERGED else 0.0
-        block.step[diary, c] *= np.exp(3 * learning * (chance - _ACCEPTANCE))
-        if rng.random() < chance:
-            for j in range(len(likelihood)):
-                likelihood[j, c] = proposed[j, c]
-            for i in range(last + 1):
-                start[i, c] = x[i, c]
-                mass[i, c] += learning * (squares[i, c] / f32(n_leaps) - mass[i, c])
-
-
-@kernel
-def trade(block: Block, diary: int, x: np.ndarray, rng: np.random.Generator) -> None:
-    """Scale the propensities against the intensities. Their product stays, so only the priors object."""
-    _, top, end = locate(block, diary)
-    middle, n_chains = top + block.sign.shape[1], x.shape[1]
-    shapes, scaled = np.zeros((2, n_chains), f32), np.zeros((2, n_chains), f32)
-    shift = np.zeros(n_chains, f32)
-    for i in range(top, end - 1):
-        side = int(i >= middle)
-        for c in range(n_chains):
-            shapes[side, c] += block.shape[i, c]
-            scaled[side, c] += exp(x[i, c] + block.log_rate[i, c])
-    for c in range(n_chains):
-        excess, up, down = shapes[0, c] - shapes[1, c], scaled[0, c], scaled[1, c]
-        width = 3 / np.sqrt(np.sqrt(excess * excess + 4 * up * down) + 0.1)  # the same all along the ridge
-        for _ in range(3):
-            change = f32(width * (2 * rng.random() - 1))
-            factor = exp(change)
-            if rng.random() < exp(excess * change + up * (ONE - factor) + down * (ONE - ONE / factor)):
-                shift[c], up, down = shift[c] + change, up * factor, down / factor
-    for i in range(top, end - 1):
-        for c in range(n_chains):
-            x[i, c] += shift[c] if i < middle else -shift[c]
+        kinetic -= load(momentum, i) * load(momentum, i)
+    couplings = n_symptoms * load(tuning.coupling, (0, 0)) + (last - n_symptoms) * load(
+        tuning.coupling, (0, 1)
+    )
+    log_jacobian = -0.5 * couplings * (load(x, last) - load(diary.x, last))
+    gain = log_ratio(diary, room) + 0.5 * kinetic + log_jacobian
+    chance = if_less(magnitude(gain), _DIVERGED, exp(lesser(gain, 0)), 0)
+    moved = accept(diary, room, chance, rng)
+    if learning:
+        store(tuning.step, 0, usual_step * exp(3 * learning * (chance - _ACCEPTANCE)))
+        for i in range(last + 1):
+            miss = load(squares, i) / n_leaps - load(tuning.mass, i)
+            add_to(tuning.mass, i, if_less(0, moved, learning * miss, 0))

@@ -4,17 +4,22 @@ Beside the mode that explains the ticks there can be one that calls them noise: 
 the propensities and intensities keep their priors. Either can hold the mass, and small steps seldom cross.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
 
-from symptomkit.compiled import kernel
-from symptomkit.consistency.block import Block, locate
-from symptomkit.consistency.density import PRODUCT, SUM_PRODUCT, log_likelihood, log_posterior
+from symptomkit.compiled import routine
+from symptomkit.consistency.block import Block, Diary, Room, Tuning
+from symptomkit.consistency.density import PRODUCT, SUM_PRODUCT
+from symptomkit.consistency.metropolis import accept, log_ratio
+from symptomkit.consistency.special import exp, log
+from symptomkit.lanes import WIDTH, greater, if_less, load, spread, store
 
 SIGNAL, NOISE = 0, 1
 REACH = -10.0  # jumps are given up if no log acceptance ratio of the warm-up is above this
+_NEVER = -1e30
 
 
 class Modes(NamedTuple):
@@ -22,25 +27,25 @@ class Modes(NamedTuple):
     scale: np.ndarray  # (mode, parameter, chain)
     in_reach: np.ndarray  # (diary,): whether jumps are worth trying
     best: np.ndarray  # (diary,): the highest log acceptance ratio so far
-    noise: Block  # with the masses and the steps that suit the noise mode
+    noise: Tuning  # to suit the noise mode
 
 
-def no_modes(block: Block) -> Modes:
+def no_modes(tuning: Tuning) -> Modes:
     empty = np.empty((2, 0, 0), f32)
-    return Modes(empty, empty, np.zeros(len(block.step), bool), np.full(len(block.step), -np.inf), block)
+    return Modes(empty, empty, np.zeros(len(tuning.step), bool), np.zeros(len(tuning.step)), tuning)
 
 
-def find_modes(
-    block: Block, x: np.ndarray, draws: np.ndarray, n_chains: int, rng: np.random.Generator
-) -> Modes:
+def find_modes(block: Block, tuning: Tuning, draws: np.ndarray, n_chains: int) -> Modes:
     """Place the signal mode by the `draws` (parameter, draw, chain), and the noise mode by the priors."""
-    by_version = draws.reshape(*draws.shape[:2], -1, n_chains)
-    signal = np.repeat([by_version.mean(axis=(1, 3)), by_version.std(axis=(1, 3)) + 1e-3], n_chains, axis=2)
+    version = np.arange(draws.shape[2]) // n_chains
+    pooling = np.equal.outer(version, version) / f32(n_chains)  # the mean over a version's chains
+    mean = draws.mean(axis=1) @ pooling
+    sd = np.sqrt(((draws - mean[:, None]) ** 2).mean(axis=1) @ pooling) + 1e-3
     # Any map between the modes is valid, so the very wide tails of a vague prior can be ignored.
     shape, log_rate = block.shape[: len(draws)].clip(min=0.1), block.log_rate[: len(draws)]
     centre, scale = np.log(shape) - log_rate - 0.5 / shape, shape**-0.5
-    for diary in range(len(block.step)):
-        sign, top, end = locate(block, diary)
+    signs = np.split(block.sign, block.first_episode[1:-1])
+    for sign, (top, end) in zip(signs, pairwise(block.first_row), strict=True):
         alpha, beta = np.exp(centre[top : top + sign.shape[1]]).mean(axis=0), np.exp(centre[end - 2])
         added = (block.form != PRODUCT) * (alpha + beta)
         log_threshold = np.log(added + (block.form in (PRODUCT, SUM_PRODUCT)) * alpha * beta)
@@ -49,44 +54,30 @@ def find_modes(
         bend = 2 / np.pi * np.count_nonzero(sign, axis=(0, 1)) * (log_threshold**2 + 1) + 1
         r = (slope + np.sqrt(slope**2 + 4 * power * bend)) / (2 * bend)
         centre[end - 1], scale[end - 1] = 2 * np.log(r), 2 / np.sqrt(power + bend * r**2)
-    noise = block._replace(mass=scale**-2, coupling=0 * block.coupling, step=np.full_like(block.step, 0.35))
-    modes = no_modes(block)._replace(
-        centre=np.array([signal[0], centre]), scale=np.array([signal[1], scale]), noise=noise
-    )
-    for diary in range(len(block.step)):
-        jump(block, modes, diary, x, rng)
-    # One try says little, and less with more parameters.
-    modes.in_reach[:] = modes.best > REACH - 0.3 * np.diff(block.first_row)
-    return modes
+    noise = Tuning(tuning.pivot, 0 * tuning.coupling, scale**-2, np.full_like(tuning.step, 0.35))
+    unproven = np.full(len(tuning.step), -np.inf)
+    return Modes(np.array([mean, centre]), np.array([sd, scale]), unproven < 0, unproven, noise)
 
 
-@kernel
-def jump(block: Block, modes: Modes, diary: int, x: np.ndarray, rng: np.random.Generator) -> None:
-    """Propose the point that lies alike in the other mode."""
-    sign, top, end = locate(block, diary)
-    centre, scale, last, n_chains = modes.centre, modes.scale, end - 1, x.shape[1]
-    moved, log_jacobian = np.empty((end - top, n_chains), f32), np.zeros(n_chains)
-    for c in range(n_chains):
-        # The border is equally many standard deviations from each mode.
-        weight = scale[SIGNAL, last, c] / (scale[SIGNAL, last, c] + scale[NOISE, last, c])
-        border = weight * centre[NOISE, last, c] + (1 - weight) * centre[SIGNAL, last, c]
-        here = int(x[last, c] < border)
-        for i in range(top, end):
-            stretch = scale[1 - here, i, c] / scale[here, i, c]
-            moved[i - top, c] = centre[1 - here, i, c] + stretch * (x[i, c] - centre[here, i, c])
-            log_jacobian[c] += np.log(stretch)
-        if int(moved[-1, c] < border) == here:  # there would be no way back
-            log_jacobian[c] = -np.inf
-    likelihood, shape, log_rate = block.likelihood[diary], block.shape[top:end], block.log_rate[top:end]
-    proposed = np.empty(likelihood.shape, f32)
-    log_likelihood(sign, moved, block.form, proposed)
-    before = log_posterior(likelihood, x[top:end], shape, log_rate)
-    after = log_posterior(proposed, moved, shape, log_rate)
-    for c in range(n_chains):
-        log_ratio = after[c] - before[c] + log_jacobian[c]
-        modes.best[diary] = max(modes.best[diary], log_ratio)
-        if np.log(rng.random()) < log_ratio:
-            for j in range(len(likelihood)):
-                likelihood[j, c] = proposed[j, c]
-            for i in range(top, end):
-                x[i, c] = moved[i - top, c]
+@routine
+def jump(diary: Diary, centre: np.ndarray, scale: np.ndarray, room: Room, rng: np.random.Generator) -> float:
+    """Propose the point that lies alike in the other mode; return the highest log acceptance ratio."""
+    last, log_jacobian = len(room.x) - 1, spread(f32(0))
+    # The border is equally many standard deviations from each mode.
+    weight = load(scale, (SIGNAL, last)) / (load(scale, (SIGNAL, last)) + load(scale, (NOISE, last)))
+    border = weight * load(centre, (NOISE, last)) + (1.0 - weight) * load(centre, (SIGNAL, last))
+    side = load(diary.x, last) - border
+    for i in range(last + 1):
+        signal, noise = load(centre, (SIGNAL, i)), load(centre, (NOISE, i))
+        widening = load(scale, (NOISE, i)) / load(scale, (SIGNAL, i))
+        stretch, here = if_less(side, 0, 1.0 / widening, widening), if_less(side, 0, noise, signal)
+        store(room.x, i, if_less(side, 0, signal, noise) + stretch * (load(diary.x, i) - here))
+        log_jacobian += log(stretch)
+    crossed = side * (load(room.x, last) - border)  # if not, there would be no way back
+    gain = if_less(crossed, 0, greater(log_ratio(diary, room) + log_jacobian, _NEVER), _NEVER)
+    accept(diary, room, if_less(gain, -40, 0, exp(gain)), rng)
+    store(room.random, 0, gain)
+    highest = _NEVER
+    for c in range(WIDTH):
+        highest = max(highest, room.random[c])
+    return highest

@@ -7,15 +7,16 @@ import numpy as np
 
 from symptomkit.consistency.block import Model
 from symptomkit.consistency.chains import Chains
-from symptomkit.consistency.density import cell_moments, log_likelihood, replicate
+from symptomkit.consistency.density import cell_moments
 from symptomkit.consistency.diagnostics import converged, diagnose
 from symptomkit.consistency.estimate import Estimate, Signs, by_block
+from symptomkit.lanes import WIDTH
 from symptomkit.work import progress
 
 N_CHAINS, N_DRAWS = 8, 200
 SCREEN_RHAT = 1.05
 _SEGMENT = 50  # draws of every parameter that are held at once
-_THINNING, _SCREEN_THINNING = (4, 10, 30), (1, 4, 10)  # an attempt that has not converged is thrown away
+_THINNING, _SCREEN_THINNING = (4, 12, 32), (1, 4, 10)  # an attempt that has not converged is thrown away
 _LABEL = "Sampling all episodes"
 
 
@@ -43,25 +44,40 @@ def posteriors(
 def _sample(
     screen: bool, model: Model, signs: Signs, rng: np.random.Generator
 ) -> tuple[list[Posterior], np.ndarray]:
-    for thin in _SCREEN_THINNING if screen else _THINNING:
-        chains = Chains(model, [sign[..., None] for sign in signs], N_CHAINS, 20 + 5 * thin, rng)
-        block, shared = chains.block, slice(chains.rows[-1].stop, None)
-        tallies, segments = [_Tally(sign, block.form) for sign in signs], []
-        for done in range(0, N_DRAWS, _SEGMENT):
-            if model.groups:  # the only job, so it reports for itself
-                progress(_LABEL, done, N_DRAWS)
-            draws = chains.draw(_SEGMENT, thin, np.arange(len(block.shape)))
-            segments.append(draws[shared].copy())
-            for tally, rows in zip(tallies, chains.rows, strict=True):
-                tally.add(draws[rows], done)
-        found = [tally.posterior(draws[rows], rng) for tally, rows in zip(tallies, chains.rows, strict=True)]
-        hyperparameters = np.concatenate(segments, axis=1)
-        settled = all(_settled(posterior, screen) for posterior in found)
-        if settled and model.groups and not screen:
-            settled = converged(*diagnose(hyperparameters[block.shape[shared, 0] > 0])).all()
-        if settled:
+    """Sample more thinly until all have converged. Grouped patients who have go on only for u's sake."""
+    attempts = _SCREEN_THINNING if screen else _THINNING
+    chains, warm_up = Chains(model, [sign[..., None] for sign in signs], N_CHAINS, rng), 20 + 5 * attempts[0]
+    chains.settle(warm_up)
+    found, wanted = dict[int, Posterior](), np.ones(len(signs), bool)
+    for thin in attempts:
+        chains.adapt(warm_up, np.where(wanted, thin // attempts[0], 1))
+        latest, shared = _draw(chains, signs, wanted, thin, rng)
+        found |= latest
+        if wanted.all():
+            hyperparameters = shared
+            free = shared[chains.block.shape[chains.rows[-1].stop :, 0] > 0]
+            if model.groups and not screen and not converged(*diagnose(free)).all():
+                continue
+        wanted = np.array([not _settled(found[i], screen) for i in range(len(signs))])
+        if not wanted.any():
             break
-    return found, hyperparameters
+    return list(found.values()), hyperparameters
+
+
+def _draw(
+    chains: Chains, signs: Signs, wanted: np.ndarray, thin: int, rng: np.random.Generator
+) -> tuple[dict[int, Posterior], np.ndarray]:
+    block, shared = chains.block, []
+    tallies = {i: _Tally(sign, block.form) for i, sign in enumerate(signs) if wanted[i]}
+    for done in range(0, N_DRAWS, _SEGMENT):
+        if len(block.group):  # the only job, so it reports for itself
+            progress(_LABEL, done, N_DRAWS)
+        draws = chains.draw(_SEGMENT, np.where(wanted, thin, 1), np.arange(len(block.shape)))
+        shared.append(draws[chains.rows[-1].stop :].copy())
+        for i, tally in tallies.items():
+            tally.add(draws[chains.rows[i]], done)
+    found = {i: tally.posterior(draws[chains.rows[i]], rng) for i, tally in tallies.items()}
+    return found, np.concatenate(shared, axis=1)
 
 
 def _settled(posterior: Posterior, screen: bool) -> bool:
@@ -80,8 +96,9 @@ class _Tally:
 
     def add(self, draws: np.ndarray, done: int) -> None:
         flat = draws.reshape(len(draws), -1)
-        probability = np.zeros((self.n_symptoms, flat.shape[1]), np.float32)
-        cell_moments(self.sign, flat, self.form, self.cells, probability)
+        cells, ticks = self._moments(flat, 1)
+        self.cells += cells
+        probability = ticks / len(self.sign)
         self.means += np.exp(flat).sum(axis=1, dtype=float) / (N_DRAWS * N_CHAINS)
         self.reported[:-1, done : done + _SEGMENT] = probability.reshape(-1, _SEGMENT, N_CHAINS)
         self.reported[-1, done : done + _SEGMENT] = draws[-1]
@@ -101,24 +118,31 @@ class _Tally:
         ]
         return Posterior(estimate, np.column_stack(symptoms), self._deviances(), self._check(last_draws, rng))
 
+    def _moments(self, draws: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The sums of `cell_moments`, and its probabilities in one row or in a row an episode."""
+        sums = np.zeros_like(self.cells)
+        chance = np.zeros((n_rows, self.n_symptoms, draws.shape[1]), np.float32)
+        cell_moments(self.sign, draws, self.form, sums, chance)
+        return sums, chance
+
     def _deviances(self) -> np.ndarray:
         likelihood, logs, squares = self.cells[:, self.sign != 0] / (N_DRAWS * N_CHAINS)
         means = np.log(self.means[:, None].clip(min=1e-30)).astype(np.float32)
-        at_means = np.empty((self.n_symptoms, 1), np.float32)
-        log_likelihood(self.sign[..., None].copy(), means, self.form, at_means)
+        at_means = self._moments(means.repeat(WIDTH, axis=1), 1)[0][1, self.sign != 0] / WIDTH
         mean_deviance, p_waic = -2 * logs.sum(), (squares - logs**2).sum()
         waic = -2 * (np.log(likelihood).sum() - p_waic)
         return np.array([mean_deviance, mean_deviance + 2 * at_means.sum(), waic, p_waic])
 
     def _check(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        copies = replicate(draws[:, ::2].copy().reshape(len(draws), -1), self.n_symptoms, self.form, rng)
-        observed, replicated = (_run_agreement(ticks, self.sign != 0) for ticks in (self.sign > 0, copies))
+        _, chance = self._moments(draws[:, ::2].copy().reshape(len(draws), -1), len(self.sign))
+        sign, copies = self.sign[..., None], rng.random(chance.shape, np.float32) < chance
+        [observed], replicated = (_run_agreement(ticks, sign != 0) for ticks in (sign > 0, copies))
         p = np.mean(replicated > observed) + np.mean(replicated == observed) / 2
         return np.array([observed, replicated.mean(), *np.quantile(replicated, [0.025, 0.975]), p])
 
 
 def _run_agreement(ticks: np.ndarray, answered: np.ndarray) -> np.ndarray:
-    """Of the symptoms ticked in either of two consecutive episodes, the share ticked in both."""
-    earlier, later, counted = ticks[..., :-1, :], ticks[..., 1:, :], answered[:-1] & answered[1:]
-    both, either = (np.sum(pairs & counted, axis=(-2, -1)) for pairs in (earlier & later, earlier | later))
+    """For (episode, symptom, copy): of the ticks in either of two consecutive episodes, the share in both."""
+    earlier, later, counted = ticks[:-1], ticks[1:], answered[:-1] & answered[1:]
+    both, either = (np.sum(pairs & counted, axis=(0, 1)) for pairs in (earlier & later, earlier | later))
     return both / np.maximum(either, 1)

@@ -9,7 +9,7 @@ from symptomkit.lazy import cached_property
 from symptomkit.states.engine.arrays import Array, Steps
 from symptomkit.states.engine.choices import choice_probabilities
 from symptomkit.states.engine.continuous import continuous_steps
-from symptomkit.states.engine.em import new_sums
+from symptomkit.states.engine.likelihood import new_sums
 from symptomkit.states.model import Model
 from symptomkit.states.packing import distinct, distinct_steps
 from symptomkit.states.sequences import Sequences

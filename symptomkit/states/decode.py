@@ -7,8 +7,7 @@ import numpy as np
 
 from symptomkit.states import chain
 from symptomkit.states.engine.arrays import Array, Block
-from symptomkit.states.engine.em import new_sums
-from symptomkit.states.engine.likelihood import add_block
+from symptomkit.states.engine.likelihood import evaluate_block
 from symptomkit.states.model import Model
 from symptomkit.states.packing import distinct_steps, pack
 from symptomkit.states.problem import Problem
@@ -41,7 +40,7 @@ def records(problem: Problem, point: Array) -> Iterator[Record]:
     first = 0
     for block in problem.blocks if fit_in_memory else pack(problem.data, model.item_codes, rows):
         record = np.zeros((3, *block.patients.answer.shape, *per_row))
-        add_block(block, structure, point, new_sums(structure), record)
+        evaluate_block(block, structure, point, record)
         yield Record(
             slice(first, first := first + len(block.patients.length)), block, *record[..., : model.n_nodes]
         )

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from symptomkit.lanes import padded
 from symptomkit.lazy import cached_property
 from symptomkit.states.engine.arrays import Array, Parameters, Sizes, Structure, part_bounds, split
-from symptomkit.states.engine.lanes import padded
 from symptomkit.states.options import RandomEffect
 
 INTERCEPT = "intercept"

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from symptomkit.states.engine.arrays import Answers, Array, Block, Chains, Fates, Steps
-from symptomkit.states.engine.lanes import WIDTH
+from symptomkit.lanes import WIDTH
+from symptomkit.states.engine.arrays import Answers, Array, Block, Chains, Fates, Patterns, Steps, Teams
 from symptomkit.states.sequences import UNKNOWN, Sequences
 
 BLOCK_ROWS = 12_000  # bounds the engine's tables when every row has its own covariates
+_MANY = 8  # complete patterns, for their polynomial to pay
 _INDEX = np.uint32  # unsigned, so that numba makes no test for negative indices
 
 
@@ -44,7 +45,7 @@ def _block(data: Sequences, item_codes: Sequence[Sequence[int]], share: float) -
         grid[where] = labels
         return grid
 
-    answers, answer = _answers(data.codes[in_chain], data.shift[in_chain], item_codes)
+    answers, patterns, answer = _answers(data.codes[in_chain], data.shift[in_chain], item_codes)
     answer_at = on_grid(in_chain, answer)
     score = (answers.tilts[answers.tilt[answer_at], 1] * in_chain).sum(axis=1).astype(float)
 
@@ -66,10 +67,10 @@ def _block(data: Sequences, item_codes: Sequence[Sequence[int]], share: float) -
     )
     fates = Fates(*(np.ascontiguousarray(column[first_fate]) for column in intervals))
     initial_design = np.ascontiguousarray(data.initial[first_origin])
-    return Block(patients, *_teams(patients), score, answers, steps, fates, initial_design, share)
+    return Block(patients, _teams(patients), score, answers, patterns, steps, fates, initial_design, share)
 
 
-def _teams(patients: Chains) -> tuple[Chains, Array]:
+def _teams(patients: Chains) -> Teams:
     _, route = distinct(patients.length, patients.origin, patients.step)
     order = np.argsort(route, kind="stable")
     lane = (np.arange(len(route)) - np.searchsorted(route[order], route[order])) % WIDTH
@@ -80,7 +81,20 @@ def _teams(patients: Chains) -> tuple[Chains, Array]:
     length, step = patients.length[leader], patients.step[leader]
     row = ((np.cumsum(length) - length)[:, None] + np.arange(step.shape[1])).astype(_INDEX)
     rows = np.arange(length.sum(), dtype=_INDEX)
-    return Chains(length, row, step, np.zeros_like(step), patients.origin[leader], rows, 0 * rows), members
+    chains = Chains(length, row, step, np.zeros_like(step), patients.origin[leader], rows, 0 * rows)
+    # An empty lane repeats the leader, and gets no weight.
+    lanes, visited = (
+        np.where(members < 0, leader[:, None], members),
+        np.arange(step.shape[1]) < length[:, None],
+    )
+    return Teams(
+        chains,
+        members,
+        *(
+            np.ascontiguousarray(table[lanes].swapaxes(1, 2)[visited])
+            for table in (patients.answer, patients.fate)
+        ),
+    )
 
 
 def distinct_steps(design: Array, gap: Array) -> tuple[Steps, Array]:
@@ -92,7 +106,9 @@ def distinct_steps(design: Array, gap: Array) -> tuple[Steps, Array]:
     return steps, np.argsort(order)[step]
 
 
-def _answers(codes: Array, shift: Array, item_codes: Sequence[Sequence[int]]) -> tuple[Answers, Array]:
+def _answers(
+    codes: Array, shift: Array, item_codes: Sequence[Sequence[int]]
+) -> tuple[Answers, Patterns, Array]:
     first_answer, answer = distinct(codes, shift)
     codes, shift = codes[first_answer], shift[first_answer]
     answered = codes >= 0
@@ -105,27 +121,47 @@ def _answers(codes: Array, shift: Array, item_codes: Sequence[Sequence[int]]) ->
     above = ((codes - [levels[0] for levels in item_codes]) * answered).sum(axis=1)
     below = (([levels[-1] for levels in item_codes] - codes) * answered).sum(axis=1)
 
-    # A row with a few items missing corrects the complete row's normaliser, where there is one.
-    first_pattern, pattern = distinct(answered, shift)
-    masks, (_, covariate_row) = answered[first_pattern], distinct(shift[first_pattern])
-    itself = np.arange(len(masks))
-    complete = np.full(len(masks), -1)
-    complete[covariate_row[masks.all(axis=1)]] = itself[masks.all(axis=1)]
-    corrects = (complete[covariate_row] >= 0) & (2 * masks.sum(axis=1) > n_items)
-    parent = np.where(corrects, complete[covariate_row], itself)
-    order = np.argsort(parent != itself, kind="stable")
-    place = np.argsort(order)
-    listed = (masks ^ (parent != itself)[:, None])[order]
-    pattern = place[pattern]
-
+    patterns, pattern = _patterns(answered, shift, sum(levels[-1] - levels[0] for levels in item_codes))
     first_tilt, tilt = distinct(pattern, above)
-    return Answers(
-        np.ascontiguousarray(cell_of[np.arange(n_items), codes]),
-        pattern.astype(_INDEX),
-        tilt.astype(_INDEX),
-        np.column_stack([pattern, above, below])[first_tilt],
-        np.ascontiguousarray(shift[first_pattern][order]),
-        place[parent[order]].astype(_INDEX),
-        np.cumsum([0, *listed.sum(axis=1)]).astype(_INDEX),
+    parts, joins = _joined(cell_of[np.arange(n_items), codes], first_cell[-1] + 1)
+    tilts = np.column_stack([pattern, above, below])[first_tilt]
+    return Answers(parts, joins, pattern.astype(_INDEX), tilt.astype(_INDEX), tilts), patterns, answer
+
+
+def _patterns(answered: Array, shift: Array, degree: int) -> tuple[Patterns, Array]:
+    """A pattern with a few items missing corrects the complete one with the same covariates."""
+    first_pattern, pattern = distinct(answered, shift)
+    masks, shift = answered[first_pattern], shift[first_pattern]
+    complete, mostly = masks.all(axis=1), 2 * masks.sum(axis=1) > masks.shape[1]
+    first_parent, parent_of = distinct(shift[mostly])
+    n_parents, others = len(first_parent), np.flatnonzero(~complete)
+    n_complete = n_parents if n_parents >= max(_MANY, degree / 4) else 0
+
+    place, parent = np.zeros((2, len(masks)), np.int64)
+    place[others] = parent[others] = n_parents + np.arange(len(others))
+    parent[mostly] = parent_of
+    place[complete] = parent[complete]
+    listed = np.vstack(
+        [np.full((n_parents, masks.shape[1]), not n_complete), (masks ^ mostly[:, None])[others]]
+    )
+    return Patterns(
+        np.ascontiguousarray(np.vstack([shift[mostly][first_parent], shift[others]])),
+        np.append(np.arange(n_parents), parent[others]).astype(_INDEX),
+        np.append(0, listed.sum(axis=1).cumsum()).astype(_INDEX),
         np.nonzero(listed)[1].astype(_INDEX),
-    ), answer
+        n_complete,
+    ), place[pattern]
+
+
+def _joined(parts: Array, n_parts: int) -> tuple[Array, Array]:
+    """Join neighbouring parts of the rows, for as long as most of the pairs repeat."""
+    joins = [np.zeros((0, 2), _INDEX)]
+    while (paired := parts.shape[1] // 2 * 2) > 0:
+        pairs = parts[:, 0:paired:2].astype(np.int64) * n_parts + parts[:, 1:paired:2]
+        label, values = pd.factorize(pairs.ravel())
+        if 3 * len(values) > pairs.size:
+            break
+        joins.append(np.column_stack(np.divmod(values, n_parts)))
+        parts = np.hstack([n_parts + label.reshape(pairs.shape), parts[:, paired:]])
+        n_parts += len(values)
+    return np.ascontiguousarray(parts, _INDEX), np.ascontiguousarray(np.vstack(joins), _INDEX)

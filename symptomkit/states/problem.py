@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symptomkit.states.engine.arrays import Array, Block
-from symptomkit.states.engine.em import Stop, climb, new_sums
-from symptomkit.states.engine.likelihood import add_block
+from symptomkit.states.engine.em import Stop, climb
+from symptomkit.states.engine.likelihood import evaluate
 from symptomkit.states.model import FAINT_RIDGE, Model
 from symptomkit.states.packing import pack
 from symptomkit.states.sequences import Sequences
 
-NO_RECORD = np.zeros((0, 0, 0, 0, 0))
 _GRIDS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096)
 
 
@@ -30,12 +29,10 @@ class Problem:
 
     def evaluate(self, point: Array, pseudo_count: float = 0.0) -> tuple[Array, float, Array]:
         """Each patient's log-likelihood, the pseudo-counts' log probability, and the score of their sum."""
-        structure = self.model.structure(pseudo_count=pseudo_count)
-        sums = new_sums(structure)
-        logliks, log_priors = zip(
-            *(add_block(block, structure, point, sums, NO_RECORD) for block in self.blocks), strict=True
+        logliks, log_prior, sums = evaluate(
+            self.blocks, self.model.structure(pseudo_count=pseudo_count), point
         )
-        return np.concatenate(logliks), sum(log_priors), sums.score
+        return logliks, log_prior, sums.score
 
     def climb(
         self, points: Array, stop: Stop, ridge: float = FAINT_RIDGE, pseudo_count: float = 0.0

@@ -1,5 +1,6 @@
 """The sampler against answers that use no chain: quadrature, importance sampling, scipy and arviz-stats."""
 
+import numba
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
@@ -7,10 +8,11 @@ from diary_studies import panel_of
 from scipy import special, stats
 
 import symptomkit as sk
-from symptomkit.compiled import kernel
+from symptomkit.compiled import inlined
 from symptomkit.consistency import diagnostics
 from symptomkit.consistency.density import FORMS, gradient, log_likelihood
-from symptomkit.consistency.special import normal_cdf
+from symptomkit.consistency.special import box_muller, exp, log_normal_cdf
+from symptomkit.lanes import WIDTH, load, store
 
 THRESHOLDS = {"product": np.multiply, "sum": np.add, "sum_product": lambda a, b: a + b + a * b}
 
@@ -19,11 +21,41 @@ def gammas(**priors):
     return {name: {"shape": shape, "rate": rate} for name, (shape, rate) in priors.items()}
 
 
+def lanewise(function, *columns):
+    """A function of two lanes, over arrays."""
+
+    @numba.njit
+    def apply(first, second, result):
+        for i in range(0, len(result), WIDTH):
+            store(result, i, function(load(first, i), load(second, i)))
+        return result
+
+    return apply(*np.float32(columns), np.empty(len(columns[0]), np.float32))
+
+
 def test_the_normal_cdf_has_six_digits():
-    z = np.linspace(-30, 8, 500, dtype=np.float32)
-    p, log_p = np.transpose(list(map(kernel(lambda x: normal_cdf(x)), z)))
+    z = np.random.default_rng(0).permutation(np.linspace(-30, 8, 4000, dtype=np.float32))
+    log_p = lanewise(inlined(lambda x, _: log_normal_cdf(x)), z, z)
+    p = lanewise(inlined(lambda x, _: exp(x)), log_p, log_p)
     np.testing.assert_allclose(p, special.ndtr(z.astype(float)), atol=1e-6)
     np.testing.assert_allclose(log_p, special.log_ndtr(z.astype(float)), atol=1e-6, rtol=2e-6)
+
+
+def test_normals_are_made_by_box_and_mullers_formula():
+    first, second = np.random.default_rng(0).random((2, 4000), np.float32)
+    first[0], second[1] = 0, 0
+    radius, angle = np.sqrt(-2 * np.log1p(-first.astype(float))), 2 * np.pi * (second - 0.5)
+    for place, exact in enumerate([radius * np.sin(angle), radius * np.cos(angle)]):
+        made = lanewise(inlined(lambda u, v, place=place: box_muller(u, v)[place]), first, second)
+        np.testing.assert_allclose(made, exact, atol=1e-5)
+
+
+@numba.njit
+def likelihood_and_slope(sign, x, form):
+    level, probit, likelihood, slope = np.empty((4, *x.shape), np.float32)
+    log_likelihood(sign, x, form, level, probit, likelihood)
+    gradient(sign, x, form, level, probit, slope)
+    return likelihood[: sign.shape[1]], slope
 
 
 @pytest.mark.parametrize("threshold", THRESHOLDS)
@@ -35,13 +67,11 @@ def test_the_likelihood_and_the_gradient(threshold):
         z = np.log(THRESHOLDS[threshold](np.exp(x[:4]), np.exp(x[4:-1, None]))) * np.exp(x[-1] / 2)
         return (abs(sign) * special.log_ndtr(sign * z)).sum(axis=0)
 
-    likelihood, slope = np.empty_like(x[:4]), np.empty_like(x)
-    log_likelihood(sign, x, FORMS[threshold], likelihood)
-    gradient(sign, x, np.full_like(x, 2), np.full_like(x, np.log(3)), FORMS[threshold], slope)
+    likelihood, slope = likelihood_and_slope(sign, x, FORMS[threshold])
     steps = 1e-5 * np.eye(12)[:, :, None]
     differences = [(by_symptom(x + step) - by_symptom(x - step)).sum(axis=0) / 2e-5 for step in steps]
     np.testing.assert_allclose(likelihood, by_symptom(x.astype(float)), atol=2e-5)
-    np.testing.assert_allclose(slope, np.add(differences, 2) - 3 * np.exp(x), atol=0.08, rtol=0.02)
+    np.testing.assert_allclose(slope, differences, atol=0.08, rtol=0.02)
 
 
 @pytest.mark.parametrize(

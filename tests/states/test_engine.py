@@ -97,3 +97,19 @@ def test_500_visits_of_40_items_neither_underflow_nor_lose_the_integral():
             expected += logsumexp(forward - nodes**2 / 2) - logsumexp(-(nodes**2) / 2)
         assert fit.converged
         assert fit.loglik == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("n_states", [4, 5, 6, 10])
+@pytest.mark.parametrize("seed", SEEDS[:6])
+def test_more_states_and_patients_who_share_parts_of_their_answers(seed, n_states):
+    problem, _ = random_problem(seed, n_patients=150)
+    problem = problem.with_model(replace(problem.model, n_states=n_states))
+    point, direction = np.random.default_rng(seed).normal(0, 0.7, (2, problem.model.size))
+    logliks, _, score = problem.evaluate(point)
+    assert len(problem.blocks[0].answers.joins)
+    for patient in (0, 75, len(logliks) - 1):
+        _, joint = path_log_probabilities(problem.model, point, problem.data, patient)
+        assert logliks[patient] == pytest.approx(logsumexp(joint), abs=1e-9)
+    nudged = (problem.evaluate(point + step * direction) for step in (1e-6, -1e-6))
+    ahead, behind = (each.sum() + log_prior for each, log_prior, _ in nudged)
+    assert score @ direction == pytest.approx((ahead - behind) / 2e-6, abs=1e-5)

@@ -94,16 +94,27 @@ class Structure(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """The distinct answer rows of a block, and the patterns (covariates, items answered) that they share."""
+    """The distinct answer rows of a block.
 
-    cells: Array  # (answers, J) cell chosen, or C where missing
+    A row is a few parts. The first C parts are the cells, the next is a missing answer, and each later one
+    joins two earlier ones, so that what many rows share is multiplied once.
+    """
+
+    parts: Array  # (answers, parts in a row)
+    joins: Array  # (joined parts, 2)
     pattern: Array  # (answers,)
     tilt: Array  # (answers,) row of `tilts`
     tilts: Array  # (tilts, 3) pattern, steps above the lowest levels, steps below the highest
+
+
+class Patterns(NamedTuple):
+    """The covariates and the items answered, which answer rows share."""
+
     covariates: Array  # (patterns, effects)
     parent: Array  # (patterns,) the complete pattern that this one corrects, or itself; parents come first
     first_item: Array  # (patterns + 1,) into `items`
     items: Array  # the items answered or, under a parent, missing
+    n_complete: int  # the first patterns, which have every item and list none
 
 
 class Steps(NamedTuple):
@@ -134,14 +145,23 @@ class Chains(NamedTuple):
     tilt: Array  # (answers,)
 
 
+class Teams(NamedTuple):
+    """Up to eight patients who take the same steps; no teams if too few do."""
+
+    chains: Chains
+    members: Array  # (teams, 8) each lane's patient, or -1
+    answer: Array  # (the teams' visits, 8)
+    fate: Array  # (the teams' visits, 8)
+
+
 class Block(NamedTuple):
     """Some patients' data, with whatever repeats stored once."""
 
     patients: Chains
-    teams: Chains  # of up to eight patients who take the same steps; none if too few do
-    members: Array  # (teams, 8) each lane's patient, or -1
+    teams: Teams
     score: Array  # (patients,) sum of all answers' scores
     answers: Answers
+    patterns: Patterns
     steps: Steps
     fates: Fates
     initial_design: Array  # (rows, initial_terms)

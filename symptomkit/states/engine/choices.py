@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import ordered_kernel
+from symptomkit.compiled import kernel, routine
 from symptomkit.states.engine.arrays import Array, Sums
 
 
-@ordered_kernel
+@kernel
 def choice_probabilities(design: Array, coefficients: Array, n_outcomes: int) -> Array:
     """(rows, logits), in which each run of `n_outcomes` logits is one choice."""
     probability = np.zeros((len(design), len(coefficients)))
@@ -27,7 +27,7 @@ def choice_probabilities(design: Array, coefficients: Array, n_outcomes: int) ->
     return probability
 
 
-@ordered_kernel
+@routine
 def add_choices(
     design: Array, probability: Array, counts: Array, n_outcomes: int, pseudo: float, start: int, sums: Sums
 ) -> float:
@@ -51,7 +51,7 @@ def add_choices(
     return log_prior
 
 
-@ordered_kernel
+@routine
 def add_count(
     design: Array, row: int, observed: float, expected: float, start: int, score: Array, information: Array
 ) -> None:

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import ordered_kernel
+from symptomkit.compiled import kernel, routine
+from symptomkit.lanes import WIDTH, add_to, load, padded, spread, store, total
 from symptomkit.states.engine.arrays import Array, Steps, Sums
 from symptomkit.states.engine.choices import add_count
-from symptomkit.states.engine.lanes import WIDTH, add_to, load, padded, spread, store, total
 
 _MOST_JUMPS = 4.0  # expected in a gap, after halving
 _POWERS = 34  # Poisson(4) has under 1e-19 beyond
@@ -22,7 +22,7 @@ _HIGHEST_LOG_RATE = 30.0
 _FAINT_WAIT = 2e-6
 
 
-@ordered_kernel
+@kernel
 def continuous_steps(
     steps: Steps,
     log_rates: Array,
@@ -120,14 +120,14 @@ def continuous_steps(
     return matrices, log_prior
 
 
-@ordered_kernel
+@routine
 def _clear(stack: Array, place: int) -> None:
     for r in range(stack.shape[1]):
         for s in range(0, stack.shape[2], WIDTH):
             store(stack, (place, r, s), spread(0.0))
 
 
-@ordered_kernel
+@routine
 def _multiply(stack: Array, left: int, right: int, product: int) -> None:
     for r in range(stack.shape[1]):
         for s in range(0, stack.shape[2], WIDTH):
@@ -137,7 +137,7 @@ def _multiply(stack: Array, left: int, right: int, product: int) -> None:
             store(stack, (product, r, s), row)
 
 
-@ordered_kernel
+@routine
 def _pass_back(stack: Array, slopes: Array, left: int, right: int, product: int) -> None:
     """Move the derivative in a product to its two factors."""
     for r in range(stack.shape[1]):

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import ordered_kernel
+from symptomkit.compiled import allocating, routine
 from symptomkit.states.engine.arrays import Array, Fates, Parameters, Sums
 from symptomkit.states.engine.choices import add_count
 
 
-@ordered_kernel
+@allocating
 def death_risks(fates: Fates, parts: Parameters, intercept: Array) -> Array:
     """(fates, S, Q)."""
     covariates, offset, _ = fates
@@ -29,12 +29,12 @@ def death_risks(fates: Fates, parts: Parameters, intercept: Array) -> Array:
     return risk
 
 
-@ordered_kernel
+@routine
 def _bounded_exp(logit: float) -> float:
     return math.exp(min(max(logit, -100.0), 100.0))
 
 
-@ordered_kernel
+@allocating
 def fate_table(died: Array, risk: Array) -> Array:
     """The probability of each fate, after an unused first row."""
     table = np.empty((1 + len(risk), risk.shape[1], risk.shape[2]))
@@ -45,7 +45,7 @@ def fate_table(died: Array, risk: Array) -> Array:
     return table
 
 
-@ordered_kernel
+@routine
 def add_deaths(
     fates: Fates,
     loading: Array,

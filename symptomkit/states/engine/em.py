@@ -6,15 +6,16 @@ is monotone.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from symptomkit.compiled import ordered_kernel
-from symptomkit.states.engine.arrays import Array, Block, Structure, Sums, part_bounds
-from symptomkit.states.engine.lanes import WIDTH, load, spread, total
-from symptomkit.states.engine.likelihood import add_block
+from symptomkit.compiled import kernel
+from symptomkit.lanes import WIDTH, load, spread, total
+from symptomkit.states.engine.arrays import Array, Block, Structure, Sums
+from symptomkit.states.engine.likelihood import Evaluation, evaluate, evaluate_block
 from symptomkit.states.engine.mstep import factorise, solve
 
 _MEMORY = 20
@@ -34,21 +35,17 @@ class Stop(NamedTuple):
 
 def climb(blocks: tuple[Block, ...], model: Structure, points: Array, stop: Stop) -> Array:
     """Move each row of `points` uphill, in place. A row of the result: log-likelihood, E-steps, converged."""
-    # Across several blocks the same loop runs as Python: its cost is nothing beside theirs.
-    return (_climb_each_compiled if len(blocks) == 1 else _climb_each)(blocks, model, points, stop)
+    if len(blocks) == 1:
+        return _climb_each_compiled(blocks[0], model, points, stop, None)
+    # The same loop runs as Python: its cost is nothing beside that of several blocks.
+    return _climb_each(blocks[0], model, points, stop, partial(evaluate, blocks, model))
 
 
-@register_jitable
-def new_sums(model: Structure) -> Sums:
-    n, end = model.sizes, part_bounds(model.sizes)
-    widest = max(end[3] - end[0], n.initial_terms, n.transition_terms, n.death_effects)
-    return Sums(np.zeros(end[9]), np.zeros(end[0]), np.zeros((end[9], widest)))
-
-
-def _climb_each(blocks: tuple[Block, ...], model: Structure, points: Array, stop: Stop) -> Array:
+def _climb_each(
+    block: Block, model: Structure, points: Array, stop: Stop, instead: Callable[[Array], Evaluation] | None
+) -> Array:
     size = points.shape[1]
-    outcomes = np.zeros((len(points), 3))
-    no_record = np.zeros((0, 0, 0, 0, 0))
+    outcomes, no_record = np.zeros((len(points), 3)), np.zeros((0, 0, 0, 0, 0))
     moves, turns = np.zeros((_MEMORY, size)), np.zeros((_MEMORY, size))  # changes in the point and the score
     trial, direction, score = np.zeros(size), np.zeros(size), np.zeros(size)
     best = stop.best
@@ -60,13 +57,12 @@ def _climb_each(blocks: tuple[Block, ...], model: Structure, points: Array, stop
         for n_steps in range(1, stop.max_steps + 1):
             outcomes[start, 1] = n_steps
             _combine(trial, point, length, direction)
-            sums = new_sums(model)
-            loglik, trial_value = 0.0, -model.ridge * _dot(trial, trial) / 2
-            for block in blocks:
-                by_patient, log_prior = add_block(block, model, trial, sums, no_record)
-                loglik += by_patient.sum()
-                trial_value += log_prior
-            trial_value += loglik
+            if instead is None:
+                by_patient, log_prior, sums = evaluate_block(block, model, trial, no_record)
+            else:
+                by_patient, log_prior, sums = instead(trial)
+            loglik = by_patient.sum()
+            trial_value = loglik + log_prior - model.ridge * _dot(trial, trial) / 2
             _combine(sums.score, sums.score, -model.ridge, trial)
 
             rounding = 1e-14 * abs(trial_value)
@@ -106,10 +102,10 @@ def _climb_each(blocks: tuple[Block, ...], model: Structure, points: Array, stop
     return outcomes
 
 
-_climb_each_compiled = ordered_kernel(_climb_each)
+_climb_each_compiled = kernel(_climb_each)
 
 
-@ordered_kernel
+@kernel
 def _steer(
     sums: Sums, groups: Array, moves: Array, turns: Array, remembered: int, boost: float, direction: Array
 ) -> float:
@@ -136,13 +132,13 @@ def _steer(
     return _dot(sums.score, direction)
 
 
-@ordered_kernel
+@kernel
 def _combine(target: Array, base: Array, weight: float, other: Array) -> None:
     for k in range(len(target)):
         target[k] = base[k] + weight * other[k]
 
 
-@ordered_kernel
+@kernel
 def _dot(left: Array, right: Array) -> float:
     lanes, whole = spread(0.0), len(left) // WIDTH * WIDTH
     for k in range(0, whole, WIDTH):

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from symptomkit.compiled import ordered_kernel
-from symptomkit.states.engine.arrays import Answers, Array, Parameters, Structure, Sums
-from symptomkit.states.engine.emissions import TINY
-from symptomkit.states.engine.lanes import WIDTH, add_to, load, total
+from symptomkit.compiled import allocating, routine
+from symptomkit.lanes import WIDTH, add_to, load, total
+from symptomkit.states.engine.arrays import Array, Parameters, Patterns, Structure, Sums
+from symptomkit.states.engine.normalisers import TINY
 
 
-@ordered_kernel
+@routine
 def add_level_pseudo_counts(
     first_cell: Array, n_states: int, probability: Array, pseudo: float, observed: Array, expected: Array
 ) -> float:
@@ -25,7 +25,7 @@ def add_level_pseudo_counts(
     return log_prior
 
 
-@ordered_kernel
+@routine
 def add_emission_score(
     covariates: Array,
     model: Structure,
@@ -54,9 +54,9 @@ def add_emission_score(
             locations[k] += node_score[q] * model.basis[q, k]
 
 
-@ordered_kernel
+@allocating
 def add_emission_information(
-    answers: Answers, model: Structure, observed: Array, expected: Array, pattern_count: Array, sums: Sums
+    patterns: Patterns, model: Structure, observed: Array, expected: Array, pattern_count: Array, sums: Sums
 ) -> None:
     """The information of a stand-in model, whose level probabilities within a state ignore the shift.
 
@@ -68,7 +68,7 @@ def add_emission_information(
     diagonal, information = sums.diagonal, sums.information
     n_contrasts, n_shifts, top = n.states * n.attributes, n.effects + n.locations, len(diagonal)
     for s in range(n.states):
-        mean, covariance = _shift_moments(answers, model.basis, pattern_count, s)
+        mean, covariance = _shift_moments(patterns, len(attributes), model.basis, pattern_count, s)
         column = np.empty(n.attributes + n_shifts, np.int64)  # the first group's parameters that act here
         value = np.empty(len(column))
         for a in range(n.attributes):
@@ -100,10 +100,12 @@ def add_emission_information(
                 information[top + n_contrasts + k, n_contrasts + m] += state_variance * covariance[k, m]
 
 
-@ordered_kernel
-def _shift_moments(answers: Answers, basis: Array, pattern_count: Array, state: int) -> tuple[Array, Array]:
+@allocating
+def _shift_moments(
+    patterns: Patterns, n_items: int, basis: Array, pattern_count: Array, state: int
+) -> tuple[Array, Array]:
     """Mean and covariance (lower half) of the covariates and the intercept's basis, within a state."""
-    covariates, parent, first_item = answers.covariates, answers.parent, answers.first_item
+    covariates, parent, first_item, _, n_complete = patterns
     n_effects, (n_nodes, n_locations) = covariates.shape[1], basis.shape
     mean = np.zeros(n_effects + n_locations)
     covariance = np.zeros((len(mean), len(mean)))
@@ -111,9 +113,9 @@ def _shift_moments(answers: Answers, basis: Array, pattern_count: Array, state: 
     count = TINY
     for p in range(len(parent) if len(mean) else 0):
         if parent[p] == p:
-            weight = 0.0
+            weight, answered = 0.0, n_items if p < n_complete else np.int64(first_item[p + 1] - first_item[p])
             for q in range(0, n_nodes, WIDTH):
-                weights = load(pattern_count, (p, state, q)) * float(first_item[p + 1] - first_item[p])
+                weights = load(pattern_count, (p, state, q)) * answered
                 add_to(at_node, (q,), weights)
                 weight += total(weights)
             count += weight

@@ -1,21 +1,27 @@
 """The E-step: one block's log-likelihood, exact score (Fisher's identity) and complete-data information."""
 
 import numpy as np
+from numba.extending import register_jitable
 
-from symptomkit.compiled import ordered_kernel
-from symptomkit.states.engine import abreast, emissions, item_scores
+from symptomkit.compiled import kernel
+from symptomkit.lanes import WIDTH
+from symptomkit.states.engine import abreast, emissions, item_scores, normalisers
 from symptomkit.states.engine.arrays import Array, Block, Structure, Sums, Tables, part_bounds, split
 from symptomkit.states.engine.choices import add_choices, choice_probabilities
 from symptomkit.states.engine.continuous import continuous_steps
 from symptomkit.states.engine.death import add_deaths, death_risks, fate_table
 from symptomkit.states.engine.recursions import forward_backward
+from symptomkit.work import on_threads
+
+Evaluation = tuple[Array, float, Sums]
+NO_RECORD = np.zeros((0, 0, 0, 0, 0))
 
 
-@ordered_kernel
-def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: Array) -> tuple[Array, float]:
-    """Add to `sums`; return each patient's log-likelihood, and the log probability of the pseudo-counts."""
-    n, answers, steps, fates = model.sizes, block.answers, block.steps, block.fates
-    parts, end = split(point, n), part_bounds(n)
+@kernel
+def evaluate_block(block: Block, model: Structure, point: Array, record: Array) -> Evaluation:
+    """Each patient's log-likelihood, the log probability of the pseudo-counts, and the sums."""
+    n, answers, patterns, steps, fates = model.sizes, block.answers, block.patterns, block.steps, block.fates
+    parts, end, sums = split(point, n), part_bounds(n), new_sums(model)
     pseudo = model.pseudo_count * block.share
     n_nodes, n_steps = len(model.node_weight), len(steps.gap)
     constant = np.ones((1, 1))
@@ -27,9 +33,10 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
         for k in range(n.locations):
             intercept[q] += model.basis[q, k] * parts.locations[k]
     probability = emissions.level_probabilities(model, parts.levels, parts.contrasts)
-    by_answer, by_pattern, tilt, cell_tilt = emissions.emission_tables(
-        answers, model, parts.effects, intercept, probability
-    )
+    shifts = normalisers.find_shifts(patterns, model, parts.effects, intercept, probability)
+    by_answer, tilt = emissions.answer_tables(answers, probability, shifts.lean)
+    by_pattern = np.empty((len(patterns.parent), n.states, n_nodes))
+    normalisers.normalise(patterns, model, shifts, probability, by_pattern)
     risk = death_risks(fates, parts, intercept)
     initial = choice_probabilities(block.initial_design, parts.initial, n.states)
     if model.continuous:
@@ -49,28 +56,25 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
         np.zeros(n_nodes),
     )
     node_score, loglik = np.zeros(n_nodes), np.zeros(len(block.score))
-    if len(block.members) and not n.locations and not len(record):
-        lanes = abreast.gather(block, tables, tilt)
-        posterior, lane_loglik = np.zeros(lanes.pattern.shape), np.zeros(block.members.size)
-        lane_counts = Tables(
-            np.zeros(lanes.answer.shape), posterior, counts.fate, counts.initial, counts.step, counts.node
+    teams, chains, members, given, found, tilts = (
+        block.teams,
+        block.patients,
+        block.teams.members[:0],
+        tables,
+        counts,
+        tilt,
+    )
+    if len(teams.members) and not n.locations and not len(record):
+        shape, chains, members = (len(teams.answer), n.states, WIDTH), teams.chains, teams.members
+        ones, tilts = np.ones((len(teams.answer), n.states)), np.ones((1, WIDTH))
+        given = Tables(ones, np.empty(shape), tables.fate, initial, transition, node_weight)
+        found = Tables(
+            np.zeros(ones.shape), np.zeros(shape), counts.fate, counts.initial, counts.step, counts.node
         )
-        no_tilt = np.ones((1, n_nodes))
-        forward_backward(
-            block.teams,
-            block.members,
-            block.score,
-            lanes,
-            no_tilt,
-            lane_counts,
-            node_score,
-            lane_loglik,
-            record,
-        )
-        abreast.scatter(block, posterior, lane_loglik, counts, loglik)
-    else:
-        alone = block.members[:0]
-        forward_backward(block.patients, alone, block.score, tables, tilt, counts, node_score, loglik, record)
+        abreast.gather(teams, answers, tables, tilt, given.pattern)
+    forward_backward(chains, members, block.score, given, tilts, found, node_score, loglik, record)
+    if len(members):
+        abreast.scatter(teams, answers, found.pattern, counts)
 
     at_masses = counts.node[: n.masses].reshape((1, n.masses))
     log_prior = add_choices(constant, masses, at_masses, max(n.masses, 1), pseudo, end[3], sums)
@@ -95,14 +99,36 @@ def add_block(block: Block, model: Structure, point: Array, sums: Sums, record: 
         node_score,
         sums,
     )
-    observed, expected, residual = emissions.count_cells(
-        answers, model, probability, cell_tilt, counts.answer, counts.pattern, node_score
+    residual = np.zeros(len(by_pattern))
+    observed = emissions.observe_cells(answers, n.cells, counts.answer, residual)
+    expected = normalisers.expect_cells(
+        patterns, model, shifts, probability, by_pattern, counts.pattern, residual, node_score
     )
     if pseudo:
         log_prior += item_scores.add_level_pseudo_counts(
             model.first_cell, n.states, probability, pseudo * n.level_rows / n.states, observed, expected
         )
     score = split(sums.score, n)
-    item_scores.add_emission_score(answers.covariates, model, observed, expected, residual, node_score, score)
-    item_scores.add_emission_information(answers, model, observed, expected, counts.pattern, sums)
-    return loglik, log_prior
+    item_scores.add_emission_score(
+        patterns.covariates, model, observed, expected, residual, node_score, score
+    )
+    item_scores.add_emission_information(patterns, model, observed, expected, counts.pattern, sums)
+    return loglik, log_prior, sums
+
+
+@register_jitable
+def new_sums(model: Structure) -> Sums:
+    n, end = model.sizes, part_bounds(model.sizes)
+    widest = max(end[3] - end[0], n.initial_terms, n.transition_terms, n.death_effects)
+    return Sums(np.zeros(end[9]), np.zeros(end[0]), np.zeros((end[9], widest)))
+
+
+def evaluate(blocks: tuple[Block, ...], model: Structure, point: Array) -> Evaluation:
+    """Over all the blocks, on as many threads as are free."""
+    by_block = on_threads(lambda block: evaluate_block(block, model, point, NO_RECORD), blocks)
+    logliks, log_priors, sums = zip(*by_block, strict=True)
+    return (
+        np.concatenate(logliks),
+        sum(log_priors),
+        Sums(*(np.sum(part, axis=0) for part in zip(*sums, strict=True))),
+    )

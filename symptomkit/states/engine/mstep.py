@@ -6,13 +6,13 @@ them. Every other group is a small block of its own.
 
 import math
 
-from symptomkit.compiled import ordered_kernel
+from symptomkit.compiled import kernel, routine
 from symptomkit.states.engine.arrays import Array, Sums
 
 _DAMPING = 1e-6  # keeps a step finite along directions that change no probability
 
 
-@ordered_kernel
+@kernel
 def factorise(sums: Sums, groups: Array, ridge: float) -> None:
     """Replace each group's information by its Cholesky factor, the first net of the level logits."""
     _, diagonal, information = sums
@@ -40,7 +40,7 @@ def factorise(sums: Sums, groups: Array, ridge: float) -> None:
                     information[start + k, k] = math.sqrt(max(entry, floor) + ridge)
 
 
-@ordered_kernel
+@routine
 def solve(sums: Sums, groups: Array, vector: Array) -> None:
     """Divide `vector`, in place, by the factorised information."""
     _, diagonal, factor = sums
