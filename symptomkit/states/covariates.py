@@ -83,9 +83,10 @@ def covariate_rows(
     arm = _arm_codes(panel, options, arms)
 
     chain = _columns(panel, options.transition_covariates)
-    carried = np.where(answered, visit, np.nan) if options.transitions == "continuous" else visit
-    # In continuous time a missed visit lies within the step into the next answered one.
-    entered = pd.DataFrame(carried).bfill(axis=1).fillna(pd.DataFrame(visit)).to_numpy(int)
+    entered = visit
+    if options.transitions == "continuous":  # a missed visit lies within the step into the next answered one
+        following = np.minimum.accumulate(np.where(answered, visit, n_visits)[:, ::-1], axis=1)[:, ::-1]
+        entered = np.where(following < n_visits, following, visit)
     chain = chain.groupby(np.repeat(np.arange(n_patients), n_visits)).ffill() if chain.shape[1] else chain
     sources = {
         "items": (options.covariates, _columns(panel, options.covariates), answered, visit),
@@ -118,8 +119,9 @@ def covariate_rows(
             own = pd.DataFrame(
                 {f"into visit {panel.visits[t]}": into == t for t in later}, frame.index, dtype=float
             )
-        matrix = pd.concat([own, learnt[part].matrix(frame)], axis=1)
-        rows[part] = Rows(where, matrix, used.get(part, where)[where] & matrix.notna().all(axis=1).to_numpy())
+        matrix = pd.concat([own, learnt[part].matrix(frame)], axis=1) if names else own
+        complete = ~np.isnan(matrix.to_numpy(float)).any(axis=1)
+        rows[part] = Rows(where, matrix, used.get(part, where)[where] & complete)
     return learnt, rows, arm
 
 
@@ -170,7 +172,7 @@ def _lacking(panel: Panel, options: ModelOptions, answered: Array) -> dict[str, 
     ]
     lacking: dict[str, Array] = {}
     for terms, needed in needs:
-        for column, values in _columns(panel, terms).items():
+        for column, values in _columns(panel, terms).items() if terms else ():
             lacking[column] = (
                 lacking.get(column, False) | values.isna().to_numpy().reshape(answered.shape) & needed
             )

@@ -20,7 +20,9 @@ class Design(BaseModel):
     @classmethod
     def learn(cls, terms: Terms, matrix: pd.DataFrame) -> "Design":
         """From the rows that the likelihood uses. Of aliased columns, the earliest is kept."""
-        dropped = aliased(matrix) if matrix.size else list(matrix.columns)
+        if not matrix.size:
+            return cls(terms=terms, columns=(), centre=(), scale=(), aliased=tuple(matrix.columns))
+        dropped = aliased(matrix)
         kept = matrix.drop(columns=dropped)
         return cls(
             terms=terms,
@@ -31,7 +33,8 @@ class Design(BaseModel):
         )
 
     def standardise(self, matrix: pd.DataFrame) -> Array:
-        return (matrix[list(self.columns)].to_numpy(float) - self.centre) / self.scale
+        values = matrix[list(self.columns)].to_numpy(float) if self.columns else np.empty((len(matrix), 0))
+        return (values - self.centre) / self.scale
 
     def on_user_scale(self, coefficients: Array) -> Array:
         """Coefficients (..., 1 + columns), the intercept first, for the columns as the user gave them."""

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symptomkit.lanes import padded
+from symptomkit.lanes import WIDTH, padded
 from symptomkit.lazy import cached_property
 from symptomkit.states.engine.arrays import Array, Parameters, Sizes, Structure, part_bounds, split
 from symptomkit.states.options import RandomEffect
 
 INTERCEPT = "intercept"
 FAINT_RIDGE = 1e-8
+_FINE_GRID = 48  # nodes, from which on probes save time
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +147,14 @@ class Model:
         score = self.cell_score.astype(np.int64)
         below_top = score[self.first_cell[1:] - 1][self.cell_item] - score
         kinds, cell_kind = np.unique(np.column_stack([score, below_top]), axis=0, return_inverse=True)
-        spare = padded(self.n_nodes) - self.n_nodes
+        n_nodes = padded(self.n_nodes)
+        probes = basis[::WIDTH] if n_nodes >= _FINE_GRID else basis[:0]
+        nodes, node_weight = np.zeros((width := n_nodes + padded(len(probes)), n.locations)), np.zeros(width)
+        nodes[: len(basis)], nodes[n_nodes : n_nodes + len(probes)], node_weight[: len(basis)] = (
+            basis,
+            probes,
+            weights,
+        )
         groups = [
             n.states * n.attributes + n.effects + n.locations,
             *[1] * n.masses,
@@ -163,8 +171,9 @@ class Model:
             cell_kind.astype(np.uint32),
             np.ascontiguousarray(kinds),
             self.item_attributes,
-            np.pad(basis, [(0, spare), (0, 0)]),
-            np.pad(weights, (0, spare)),
+            nodes,
+            node_weight,
+            n_nodes,
             np.cumsum([n.level_rows * n.cells, *groups]),
             self.continuous,
             FAINT_RIDGE,

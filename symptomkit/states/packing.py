@@ -31,9 +31,11 @@ def distinct(*tables: Array) -> tuple[Array, Array]:
     for table in tables:
         # Reading a row's bytes eight at a time hashes many narrow columns in one pass.
         rows = np.ascontiguousarray(table if table.ndim == 2 else table[:, None]).view(np.uint8)
-        for word in np.pad(rows, [(0, 0), (0, -rows.shape[1] % 8)]).view(np.int64).T:
+        words = np.zeros((len(rows), -(-rows.shape[1] // 8)), np.int64)
+        words.view(np.uint8)[:, : rows.shape[1]] = rows
+        for word in words.T[(words != words[:1]).any(axis=0)]:
             codes, values = pd.factorize(word)
-            label = pd.factorize(label * len(values) + codes)[0]
+            label = pd.factorize(label * len(values) + codes)[0] if label.any() else codes
     return np.flatnonzero(np.diff(np.maximum.accumulate(label), prepend=-1)), label
 
 

@@ -58,9 +58,10 @@ def typical_gaps(times: Array | None, answered: Array) -> Array:
     """(T - 1,) the median time between neighbouring visits."""
     if times is None:
         return np.ones(answered.shape[1] - 1)
-    gaps = pd.DataFrame(np.diff(np.where(answered, times, np.nan), axis=1))
-    medians = gaps.where(gaps > 0).median()
-    return medians.fillna(medians.median()).fillna(1.0).to_numpy()
+    gaps = np.diff(np.where(answered, times, np.nan), axis=1).T
+    medians = np.array([np.median(gap[gap > 0]) if (gap > 0).any() else np.nan for gap in gaps])
+    known = medians[~np.isnan(medians)]
+    return np.nan_to_num(medians, nan=np.median(known) if len(known) else 1.0)
 
 
 def unevenly_spaced(panel: Panel) -> bool:

@@ -11,6 +11,7 @@ import symptomkit as sk
 from symptomkit.states import starts
 from symptomkit.states.decode import decode
 from symptomkit.states.engine.em import Stop
+from symptomkit.states.engine.likelihood import evaluate
 from symptomkit.states.packing import pack
 from symptomkit.states.search import in_order
 
@@ -113,3 +114,18 @@ def test_more_states_and_patients_who_share_parts_of_their_answers(seed, n_state
     nudged = (problem.evaluate(point + step * direction) for step in (1e-6, -1e-6))
     ahead, behind = (each.sum() + log_prior for each, log_prior, _ in nudged)
     assert score @ direction == pytest.approx((ahead - behind) / 2e-6, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:12])
+def test_probes_of_a_fine_grid_lose_nothing(seed):
+    """At a random point the states mimic the intercept, so that a posterior can have several modes."""
+    problem, _ = random_problem(seed, n_patients=8, n_visits=45)
+    model = replace(problem.model, n_states=3, random_effect="normal", n_nodes=256)
+    point = np.random.default_rng(seed).normal(0, 2, model.size)
+    logliks, _, score = problem.with_model(model).evaluate(point)
+    structure = model.structure()
+    unprobed = structure._replace(basis=structure.basis[:256], node_weight=structure.node_weight[:256])
+    assert len(structure.basis) > 256
+    expected, _, sums = evaluate(problem.blocks, unprobed, point)
+    np.testing.assert_allclose(logliks, expected, atol=1e-10, rtol=0)
+    np.testing.assert_allclose(score, sums.score, atol=1e-8, rtol=0)

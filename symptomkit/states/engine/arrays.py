@@ -87,6 +87,7 @@ class Structure(NamedTuple):
     attributes: Array  # (J, attributes)
     basis: Array  # (Q, locations): the intercept at each node is basis @ locations
     node_weight: Array  # (Q,) unless the masses are estimated
+    n_nodes: int  # padded; any later ones are probes, of no weight
     groups: Array  # bounds of the runs of parameters that share an M-step, after the level logits
     continuous: bool
     ridge: float  # a faint penalty that keeps logits finite where a probability is 0

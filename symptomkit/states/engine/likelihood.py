@@ -29,7 +29,8 @@ def evaluate_block(block: Block, model: Structure, point: Array, record: Array) 
     intercept, node_weight = np.zeros(n_nodes), np.zeros(n_nodes)
     masses = choice_probabilities(constant, parts.masses, max(n.masses, 1))
     for q in range(n_nodes):
-        node_weight[q] = masses[0, q] if q < n.masses else model.node_weight[q]
+        probed = q if q < model.n_nodes else (q - model.n_nodes) * WIDTH
+        node_weight[q] = masses[0, q] if q < n.masses else model.node_weight[min(probed, n_nodes - 1)]
         for k in range(n.locations):
             intercept[q] += model.basis[q, k] * parts.locations[k]
     probability = emissions.level_probabilities(model, parts.levels, parts.contrasts)
@@ -72,7 +73,9 @@ def evaluate_block(block: Block, model: Structure, point: Array, record: Array) 
             np.zeros(ones.shape), np.zeros(shape), counts.fate, counts.initial, counts.step, counts.node
         )
         abreast.gather(teams, answers, tables, tilt, given.pattern)
-    forward_backward(chains, members, block.score, given, tilts, found, node_score, loglik, record)
+    forward_backward(
+        chains, members, block.score, model.n_nodes, given, tilts, found, node_score, loglik, record
+    )
     if len(members):
         abreast.scatter(teams, answers, found.pattern, counts)
 
