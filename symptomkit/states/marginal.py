@@ -20,7 +20,8 @@ def log_marginal_likelihood(problem: Problem, point: Array) -> float:
         return np.nan
     mode = smooth(problem, point, 1.0)
     logliks, log_prior, _ = problem.evaluate(mode, 1.0)
-    curvature = np.linalg.eigvalsh(information(problem, mode, model.free(mode), 1.0)[0])
+    free = model.free(mode)
+    curvature = np.linalg.eigvalsh(information(problem, mode, free, 1.0)[0][:, free])
     if curvature.min() <= 0:
         return np.nan
     n_state_choices = 1 + n.states * n.transition_terms

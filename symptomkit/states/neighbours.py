@@ -17,7 +17,7 @@ def search_together(
 ) -> tuple[dict[int, Optimum], dict[int, Exception]]:
     """The optima, of which none is below that of a model that it nests; and the failures."""
     keys = sorted(problems, key=lambda k: -problems[k].model.n_states)  # the slowest first
-    explore = partial(_explore, n_starts, seed, known)
+    explore = partial(_explore, n_starts, seed, known, [problem.model for problem in problems.values()])
     outcomes = dict(
         zip(keys, run_jobs(explore, [problems[k] for k in keys], "Searching models"), strict=True)
     )
@@ -46,8 +46,11 @@ def search_together(
     return optima, {k: error for k, error in outcomes.items() if isinstance(error, Exception)}
 
 
-def _explore(n_starts: int | None, seed: int, known: list[Optimum], problem: Problem) -> Search | Exception:
-    search = Search.begin(problem, seed)
+def _explore(
+    n_starts: int | None, seed: int, known: list[Optimum], models: list[Model], problem: Problem
+) -> Search | Exception:
+    has_twin = sum(_twins(problem.model, model) for model in models) > 1
+    search = replace(Search.begin(problem, seed), share=0.5 if has_twin else 1.0)
     model = search.rough.model
     alike = [optimum for optimum in known if optimum.model.n_states == model.n_states]
     guesses = [starts.soften(model, starts.convert(each.model, each.point, model)) for each in alike]
@@ -55,6 +58,14 @@ def _explore(n_starts: int | None, seed: int, known: list[Optimum], problem: Pro
         return (search.tried(np.array(guesses)) if guesses else search).completed(n_starts)
     except FloatingPointError as error:
         return error
+
+
+def _twins(one: Model, other: Model) -> bool:
+    """Whether they differ at most in the items' covariates, and so have much the same optima."""
+    return (
+        one.sizes._replace(effects=0) == other.sizes._replace(effects=0)
+        and one.continuous == other.continuous
+    )
 
 
 def _take_offers(job: tuple[Search, list[Search]]) -> Search:

@@ -14,7 +14,7 @@ def guesses(source: Model, point: Array, target: Model, rng: np.random.Generator
     """(starts, parameters) for a model of the same items with as many states, or one more or fewer."""
     states = np.arange(source.n_states)
     if target.n_states > source.n_states:
-        return starts.rearranged(source, point, target, 2 * source.n_states, rng)
+        return starts.split(source, point, target, 2 * source.n_states, rng)
     kept = [states] if target.n_states == source.n_states else [np.delete(states, s) for s in states]
     return np.array([starts.soften(target, starts.convert(source, point, target, each)) for each in kept])
 

@@ -15,14 +15,15 @@ from symptomkit.work import run_jobs
 SAME_OPTIMUM = 0.05  # in log-likelihood
 GRID_TOLERANCE = 0.003
 _SAMPLE_ROWS, _SAMPLE_PATIENTS = 6_000, 40  # a larger study is searched on a sample, finished on everyone
+_GROWTH = 6  # from one sample to the next
 _SEARCH_RIDGE = 1e-5
 _SEARCH = Stop(1e-3, 400, patience=10.0)
 _SHORT = Stop(1e-3, 7)
-_EFFORT = 3  # starts for each pair of a state to split and a state to drop
+_EFFORT = 2  # splitting starts for each ordered pair of states
 _ROWS_PER_BATCH = 10_000
 _FINISH = Stop(1e-9, 3000)
 _REPEATS, _CAP = 3, 3  # starts go on, up to _CAP times the fewest, until _REPEATS have found the best
-_RIVAL, _CLOSE = 5.0, 0.5  # in log-likelihood
+_CLOSE, _RIVAL, _SAMPLE_RIVAL = 0.5, 2.0, 10.0  # in log-likelihood
 _MOST_FINALISTS = 4
 
 
@@ -49,15 +50,12 @@ class Search:
     random_logliks: Array
     n_starts: int = 0
     n_rounds: int = 0
+    share: float = 1.0  # of the usual starts about its optima; less where a twin model lends its own
 
     @classmethod
     def begin(cls, problem: Problem, seed: int) -> "Search":
-        model, data, rough = problem.model, problem.data, problem
-        n_sampled = max(int(_SAMPLE_ROWS / data.length.mean()), _SAMPLE_PATIENTS)
-        if len(data) > 1.5 * n_sampled:
-            rough = Problem.of(
-                model, data.take(np.random.default_rng(seed).permutation(len(data))[:n_sampled])
-            )
+        model = problem.model
+        rough = _sample(problem, max(int(_SAMPLE_ROWS / problem.data.length.mean()), _SAMPLE_PATIENTS), seed)
         if model.random_effect == "normal":
             rough = rough.with_model(model.with_nodes(_coarse_grid(rough)))
         return cls.empty(problem, rough, seed)
@@ -73,6 +71,9 @@ class Search:
     @property
     def n_reached(self) -> int:
         return int((self.random_logliks > self.best - SAME_OPTIMUM).sum())
+
+    def within(self, margin: float) -> Array:
+        return self.points[self.logliks > self.best - margin]
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.n_rounds, self.problem.model.size])
@@ -114,28 +115,37 @@ class Search:
             raise FloatingPointError("no start gave a finite likelihood")
         return search
 
-    def rearranged(self, n_starts: int | None = None) -> "Search":
-        """After splitting one state of the best optima and dropping another, for as long as that helps.
+    def rearranged(self, n_splits: int | None = None) -> "Search":
+        """After starts about the best optima, for as long as they help.
 
-        Where random starts rarely find the best optimum, such starts find it about five times as often.
-        Several optima of nearly equal height are a sign of more nearby, so those are jittered too.
+        Some split a state and drop one that is little needed. If that gains nothing, others jitter every
+        parameter, and more of them where several optima are nearly as high.
         """
         search, model, before = self, self.rough.model, -np.inf
-        n_starts = _EFFORT * model.n_states * (model.n_states - 1) if n_starts is None else n_starts
-        while n_starts and model.n_states > 2 and search.best > before + SAME_OPTIMUM:
-            before, rng = search.best, search.rng()
-            rivals = search.points[search.logliks > search.best - _RIVAL][1 : 3 if n_starts > 12 else 1]
-            points = [starts.rearranged(model, search.points[0], model, n_starts, rng)]
-            points += [starts.rearranged(model, point, model, n_starts // 4, rng) for point in rivals]
-            search = search.tried(np.vstack(points))
-            if len(close := search.points[search.logliks > search.best - _CLOSE]) > 1 and n_starts > 12:
-                search = search.tried(starts.jittered(model, close, 2 * n_starts, rng))
+        n_jitters = 0.75 * (n_splits or 0)
+        if n_splits is None:
+            n_splits = round(self.share * _EFFORT * model.n_states * (model.n_states - 1))
+            # The plain model has the most optima, and the cheapest climbs.
+            n_jitters = n_splits * (2.25 if model.attributes is None and not model.sizes.locations else 0.75)
+        while model.n_states > 2 and search.best > before + SAME_OPTIMUM:
+            before, rng, best = search.best, search.rng(), search.points[0]
+            plans = zip(
+                (n_splits - n_splits // 4, n_splits // 4), _least_needed(self.rough, best), strict=False
+            )
+            search = search.tried(
+                np.vstack([starts.split(model, best, model, n, rng, s) for n, s in plans if n])
+            )
+            if search.best <= before + SAME_OPTIMUM:
+                close = search.within(_CLOSE)
+                search = search.tried(
+                    starts.jittered(model, close, round(n_jitters * min(len(close), 2)), rng)
+                )
         return search
 
     def completed(self, n_starts: int | None) -> "Search":
         """After `n_starts` random starts or, for None, as many as it takes to repeat the best value."""
         if n_starts:
-            return self.explored(n_starts, max(n_starts // 10, 8)).rearranged(n_starts // 8)
+            return self.explored(n_starts, max(n_starts // 10, 8)).rearranged(-(-n_starts // 16))
         model = self.problem.model
         n_classes = model.n_states + max(model.sizes.masses - 1, 0)
         if n_classes == 1:
@@ -155,9 +165,11 @@ class Search:
         for other in others:
             source, point = other.rough.model, other.points[0]
             if source.n_states < model.n_states:
-                points += [*starts.rearranged(source, point, model, 3 * source.n_states, self.rng())]
+                points += [*starts.split(source, point, model, 3 * source.n_states, self.rng())]
             else:
-                points.append(starts.soften(model, starts.convert(source, point, model)))
+                points += [
+                    starts.soften(model, starts.convert(source, each, model)) for each in other.within(_RIVAL)
+                ]
         return self.tried(np.array(points)).rearranged_if_past(self.best) if points else self
 
     def seeded_from_simpler(self) -> "Search":
@@ -172,11 +184,16 @@ class Search:
         )
 
     def finished(self) -> Optimum:
+        problem, search = self.problem.with_model(self.rough.model), self
+        # Optima that a sample tells apart often merge in a larger one, which is cheaper to find out there.
+        while 2 * _GROWTH * len(search.rough.data) < len(problem.data):
+            larger = _sample(problem, _GROWTH * len(search.rough.data), self.seed)
+            search = Search.empty(problem, larger, self.seed).tried(search.within(_SAMPLE_RIVAL))
         # The coarse grid can misorder close optima a little, and a sample by more.
-        sampled = len(self.rough.data) < len(self.problem.data)
-        margin = 10.0 if sampled else 1.0 if self.rough.model.random_effect == "normal" else SAME_OPTIMUM
-        finalists = self.points[self.logliks > self.best - margin]
-        optimum = finish(self.problem.with_model(self.rough.model), finalists)
+        margin = 1.0 if problem.model.random_effect == "normal" else SAME_OPTIMUM
+        optimum = finish(
+            problem, search.within(_SAMPLE_RIVAL if len(self.rough.data) < len(problem.data) else margin)
+        )
         return replace(optimum, n_starts=self.n_starts, n_reached=self.n_reached)
 
 
@@ -220,6 +237,22 @@ def in_order(model: Model, point: Array) -> Array:
 def _climb_batch(problem: Problem, stop: Stop, points: Array) -> tuple[Array, Array]:
     points = points.copy()
     return points, problem.climb(points, stop, _SEARCH_RIDGE)[:, 0]
+
+
+def _sample(problem: Problem, n_patients: int, seed: int) -> Problem:
+    """Everyone, if that is not many more."""
+    if len(problem.data) <= 1.5 * n_patients:
+        return problem
+    patients = np.random.default_rng(seed).permutation(len(problem.data))[:n_patients]
+    return Problem.of(problem.model, problem.data.take(patients))
+
+
+def _least_needed(problem: Problem, point: Array) -> Array:
+    """The states, by the likelihood that is lost without each."""
+    model, states = problem.model, np.arange(problem.model.n_states)
+    fewer = problem.with_model(replace(model, n_states=model.n_states - 1))
+    without = (starts.convert(model, point, fewer.model, np.delete(states, s)) for s in states)
+    return np.argsort([-fewer.evaluate(starts.soften(fewer.model, each))[0].sum() for each in without])
 
 
 def _coarse_grid(problem: Problem) -> int:

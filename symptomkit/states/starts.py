@@ -109,19 +109,14 @@ def soften(model: Model, point: Array) -> Array:
     return softened
 
 
-def rearranged(source: Model, point: Array, target: Model, n_starts: int, rng: np.random.Generator) -> Array:
-    """Starts that split one state in two. Where that makes one too many, another state is dropped."""
-    n_states, n_items = source.n_states, len(source.item_codes)
-    if target.n_states > n_states:
-        plans = [[*range(n_states), twin] for twin in range(n_states)]
-    else:
-        pairs = [
-            (twin, dropped) for twin in range(n_states) for dropped in range(n_states) if twin != dropped
-        ]
-        plans = [[*(s for s in range(n_states) if s != dropped), twin] for twin, dropped in pairs]
-    bases = [soften(target, convert(source, point, target, np.array(plan))) for plan in plans]
-    order = rng.permutation(len(plans))
-    points = np.array([bases[order[k % len(plans)]] for k in range(n_starts)])
+def split(
+    source: Model, point: Array, target: Model, n_starts: int, rng: np.random.Generator, dropped: int = -1
+) -> Array:
+    """Starts that split one state in two, in a model with a state more or in place of the `dropped` one."""
+    kept, n_items = [s for s in range(source.n_states) if s != dropped], len(source.item_codes)
+    bases = [soften(target, convert(source, point, target, np.array([*kept, twin]))) for twin in kept]
+    order = rng.permutation(len(kept))
+    points = np.array([bases[order[k % len(kept)]] for k in range(n_starts)])
     step = 1.0 / np.sqrt(target.cell_score.max())
     for start in points:
         parts = target.parts(start)
@@ -134,9 +129,9 @@ def rearranged(source: Model, point: Array, target: Model, n_starts: int, rng: n
 
 
 def jittered(model: Model, points: Array, n_starts: int, rng: np.random.Generator) -> Array:
-    """Starts near each of `points` in turn: an optimum may differ from them only in what it puts at 0."""
+    """Starts about each of `points` in turn, from nearby to far enough for a weak state to find a new role."""
     softened = np.array([soften(model, point) for point in points])
-    noise = rng.normal(size=(n_starts, model.size)) * rng.uniform(0.3, 0.9, (n_starts, 1))
+    noise = rng.normal(size=(n_starts, model.size)) * rng.uniform(0.6, 2.2, (n_starts, 1))
     return softened[np.arange(n_starts) % len(points)] + noise / np.sqrt(model.cell_score.max())
 
 

@@ -81,7 +81,8 @@ class Uncertainty:
 
 def measure(problem: Problem, point: Array, n_resamples: int, seed: int) -> Uncertainty:
     free = problem.model.free(point)
-    observed, scatter = information(problem, point, free)
+    rows, scores = information(problem, point, free)
+    observed = rows[:, free]
     values, vectors = np.linalg.eigh(observed)
     directions = np.zeros((len(point), len(values)))
     directions[free] = vectors
@@ -90,9 +91,14 @@ def measure(problem: Problem, point: Array, n_resamples: int, seed: int) -> Unce
 
     smoothed = smooth(problem, point, _PSEUDO_COUNT)
     covariance = smoothed_covariance = _inverse(values, vectors, free)
-    if np.abs(smoothed - point).max() > 0.02:  # else a large study, in which half a count changes nothing
-        observed, scatter = information(problem, smoothed, free, _PSEUDO_COUNT)
+    moved = free & (np.abs(smoothed - point) > 0.02)
+    if len(problem.blocks) == 1 or moved.sum() > free.sum() / 4:
+        moved = free  # only in a large study does half a count move no more than a few rare outcomes
+    if moved.any():
+        rows, scores[moved[free]] = information(problem, smoothed, moved, _PSEUDO_COUNT)
+        observed[moved[free]], observed[:, moved[free]] = rows[:, free], rows[:, free].T
         smoothed_covariance = _inverse(*np.linalg.eigh(observed), free)
+    scatter = scores @ scores.T * scores.shape[1] / max(scores.shape[1] - 1, 1)
     sandwich = smoothed_covariance[:, free] @ scatter @ smoothed_covariance[free]
     seeds = [(seed, resample) for resample in range(n_resamples)]
     replicates = np.array(run_jobs(partial(_resample, problem, point), seeds, "Bootstrap")).reshape(
@@ -117,15 +123,13 @@ def smooth(problem: Problem, point: Array, pseudo_count: float) -> Array:
 def information(
     problem: Problem, point: Array, free: Array, pseudo_count: float = 0.0
 ) -> tuple[Array, Array]:
-    """Of the free parameters: the observed information, and the scatter of the patients' own scores."""
+    """The observed information's rows for the parameters `free`, and the patients' own scores in them."""
     logliks, _, score = problem.evaluate(point, pseudo_count)
     batches = np.array_split(np.flatnonzero(free), min(2 * len(problem.blocks), free.sum()))
     differentiate = partial(_differences, problem, point, pseudo_count, logliks, score)
     slopes, scores = map(np.vstack, zip(*run_jobs(differentiate, batches, "Standard errors"), strict=True))
-    scores -= scores.mean(axis=1, keepdims=True)
-    return -(slopes[:, free] + slopes[:, free].T) / 2, scores @ scores.T * len(logliks) / max(
-        len(logliks) - 1, 1
-    )
+    slopes[:, free] = (slopes[:, free] + slopes[:, free].T) / 2
+    return -slopes, scores - scores.mean(axis=1, keepdims=True)
 
 
 def _differences(

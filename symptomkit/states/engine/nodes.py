@@ -21,7 +21,7 @@ _PROBE_RULED_OUT = _RULED_OUT * math.exp(-22)
 
 @routine
 def _join(carried: Array, weight: Array, low: int, high: int) -> tuple[float, float]:
-    """Put weight times likelihood in `carried[2]`, but for a factor; return their sum, and the factor's log."""
+    """Put weight times likelihood in `carried[2]`, but for a factor; return the sum and its log factor."""
     fewest, joint = math.inf, spread(0.0)
     for q in range(low, high):
         if carried[1, q] < fewest and weight[q] > 0.0:
