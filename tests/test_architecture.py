@@ -12,7 +12,7 @@ import symptomkit
 PACKAGE = Path(symptomkit.__file__).parent
 LAYERS = [
     {"errors", "lazy", "compiled", "resources", "work"},
-    {"options"},
+    {"options", "printing"},
     {"data"},
     {"states", "consistency"},
     {"figures", "study", "examples"},

@@ -13,9 +13,9 @@ from symptomkit.consistency.diaries import Diaries
 from symptomkit.consistency.fit import ConsistencyFit, fit_consistency, model_name, model_of
 from symptomkit.consistency.options import ConsistencyOptions, Threshold
 from symptomkit.consistency.posterior import SCREEN_RHAT, Posterior, posteriors
-from symptomkit.consistency.printing import Printed
 from symptomkit.data import Panel
 from symptomkit.data.log import count
+from symptomkit.printing import Printed
 from symptomkit.work import run_jobs
 
 

@@ -14,13 +14,13 @@ from symptomkit.consistency.design import TICK_RATE, Design
 from symptomkit.consistency.diaries import Diaries
 from symptomkit.consistency.options import ConsistencyOptions, Gamma, Threshold
 from symptomkit.consistency.posterior import posteriors
-from symptomkit.consistency.printing import Printed
 from symptomkit.consistency.regression import Regression
 from symptomkit.consistency.selection import Selection, stepwise
 from symptomkit.consistency.subsets import chance_scores, common_length
 from symptomkit.data import Panel, Terms
 from symptomkit.data.log import count
 from symptomkit.errors import InputError
+from symptomkit.printing import Printed
 
 _PRINTED = ["episodes", "consistency", "lower", "upper", "rank", "published", "chance", "ess", "rhat", "note"]
 

@@ -11,11 +11,11 @@ from symptomkit.consistency.design import INTERCEPT, SHAPE, SPARE_PATIENTS, Desi
 from symptomkit.consistency.diagnostics import converged, diagnose
 from symptomkit.consistency.estimate import score
 from symptomkit.consistency.options import ConsistencyOptions
-from symptomkit.consistency.printing import Printed
 from symptomkit.data import Terms
 from symptomkit.data.log import count, label, listing
 from symptomkit.data.table import require_columns
 from symptomkit.errors import InputError
+from symptomkit.printing import Printed
 
 if TYPE_CHECKING:
     from symptomkit.consistency.selection import Selection

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from symptomkit.consistency.design import Design
-from symptomkit.consistency.printing import Printed
 from symptomkit.consistency.regression import Regression
 from symptomkit.data import Terms
+from symptomkit.printing import Printed
 from symptomkit.work import progress
 
 

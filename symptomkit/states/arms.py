@@ -1,7 +1,6 @@
 """The investigator's question: does treatment keep patients alive and in the low-symptom state?"""
 
 from dataclasses import dataclass, replace
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from symptomkit.data import Panel, Terms
 from symptomkit.errors import InputError
+from symptomkit.printing import Printed
 from symptomkit.states.chain import Population
 from symptomkit.states.compare import Comparison, compare_states
 from symptomkit.states.covariates import arm_contrasts, arm_names, complete_patients
@@ -21,7 +21,7 @@ from symptomkit.states.uncertainty import Quantity, Scale
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ArmComparison:
+class ArmComparison(Printed):
     """Each table has estimate, se, lower and upper; the differences, from the control, have p as well."""
 
     fit: (
@@ -39,22 +39,17 @@ class ArmComparison:
     prevalence: pd.DataFrame  # by arm, visit and state
     transition: pd.DataFrame  # by arm, from and to
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        low = f'alive and in "{self.fit.names[0]}", of {self.duration:g} ({self.time_unit})'
-        return {
-            f"Expected time {low}": self.time_low.round(3),
-            "Difference in that time": self.time_low_difference.round(3),
-            "Difference in expected sum score among the living": self.burden_difference.round(3),
-        }
+    _digits, _most_rows = 3, None
 
-    def __repr__(self) -> str:
-        return "\n\n".join(f"{title}\n{table.to_string()}" for title, table in self._tables().items())
-
-    def _repr_html_(self) -> str:
-        body = "".join(
-            f"<h4>{escape(title)}</h4>{table.to_html()}" for title, table in self._tables().items()
-        )
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    def _summary(self) -> list[str | pd.DataFrame]:
+        return [
+            f'Expected time alive and in "{self.fit.names[0]}", of {self.duration:g} ({self.time_unit})',
+            self.time_low,
+            "Difference in that time",
+            self.time_low_difference,
+            "Difference in expected sum score among the living",
+            self.burden_difference,
+        ]
 
 
 def compare_arms(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from html import escape
 from itertools import product
 from typing import Any
 
@@ -12,6 +11,7 @@ import pandas as pd
 from symptomkit.data import Panel
 from symptomkit.errors import InputError
 from symptomkit.lazy import cached_property
+from symptomkit.printing import Printed
 from symptomkit.states.fit import fit_models
 from symptomkit.states.hypotheses import bootstrap_test
 from symptomkit.states.identification import could_be_identified
@@ -28,7 +28,7 @@ _MOST_VISITS_APART = 12  # beyond this, transitions by visit are not tried unask
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Printed):
     options: StatesOptions
     outcomes: tuple[tuple[ModelOptions, StatesFit | Exception], ...]  # in the table's order
     best: StatesFit
@@ -72,26 +72,11 @@ class Comparison:
                     )
         return table
 
-    def _shown(self) -> pd.DataFrame:
-        columns = [
-            "model",
-            "n_states",
-            "n_params",
-            "deviance",
-            "aic",
-            "bic",
-            "entropy",
-            "starts_at_best",
-            "note",
-        ]
-        return self.table[columns].round(2)
+    _most_rows = None
 
-    def __repr__(self) -> str:
-        return f"{self._shown().to_string(index=False)}\n\n{self.rule}"
-
-    def _repr_html_(self) -> str:
-        body = f"{self._shown().to_html(index=False)}<p>{escape(self.rule)}</p>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    def _summary(self) -> list[str | pd.DataFrame]:
+        columns = ["n_params", "deviance", "aic", "bic", "entropy", "starts_at_best", "note"]
+        return [self.table.set_index(["model", "n_states"])[columns], self.rule]
 
 
 def compare_states(panel: Panel, *, seed: int = 0, **keys: Any) -> Comparison:

@@ -28,6 +28,9 @@ class Notice(NamedTuple):
     text: str
     serious: bool = False  # the findings may be wrong
 
+    def __str__(self) -> str:
+        return f"{'Warning' if self.serious else 'Note'}: {self.text}"
+
 
 def notices(fit: "StatesFit") -> tuple[Notice, ...]:
     found = (

@@ -12,6 +12,7 @@ from scipy.special import bdtr, betaincinv, ndtri
 
 from symptomkit.errors import InputError
 from symptomkit.options import Options
+from symptomkit.printing import Printed
 from symptomkit.states.coding import MOST_CELLS
 from symptomkit.states.options import MOST_STATES, Family, ModelOptions, Several
 from symptomkit.states.rehearsal import level_table, pool_size, rehearse
@@ -49,7 +50,7 @@ class PlanOptions(Options):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan:
+class Plan(Printed):
     options: PlanOptions
     scenario: Scenario  # with the treatment's effect
     names: tuple[str, ...]  # of its states
@@ -68,14 +69,10 @@ class Plan:
         ]
         return pd.Series(np.ceil(np.square(roots).round(6)), _INTERVAL, name="patients")
 
-    def _shown(self) -> pd.DataFrame:
-        return self.table["estimate"].unstack(sort=False).round(3)
+    _digits, _most_rows = 3, None
 
-    def __repr__(self) -> str:
-        return self._shown().to_string()
-
-    def _repr_html_(self) -> str:
-        return self._shown().to_html()
+    def _summary(self) -> list[str | pd.DataFrame]:
+        return [self.table["estimate"].unstack(sort=False)]
 
 
 def plan_trial(truth: StatesFit | Scenario, *, seed: int = 0, **keys: Any) -> Plan:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from html import escape
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -11,6 +10,7 @@ import pandas as pd
 
 from symptomkit.data import Panel
 from symptomkit.errors import InputError, did_you_mean
+from symptomkit.printing import Printed
 from symptomkit.states import checks, effects, estimates, hypotheses, patients, storage, uncertainty
 from symptomkit.states.chain import Population
 from symptomkit.states.coding import Coding
@@ -27,7 +27,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StatesFit:
+class StatesFit(Printed):
     """States run from the lowest burden up. Everything beyond the optimum is computed on first use."""
 
     options: ModelOptions
@@ -250,21 +250,13 @@ class StatesFit:
         """As versioned JSON, for `load_states`. It holds no identifier and no patient's answers."""
         storage.save(self, path)
 
-    def _parts(self) -> tuple[str, dict[str, pd.DataFrame]]:
-        lines = [
+    _digits, _most_rows = 3, None
+
+    def _summary(self) -> list[str | pd.DataFrame]:
+        tables = {"Profiles": self.profiles, "Transitions": self.transition.dropna(), "Effects": self.effects}
+        return [
             f"{self.options.description}, {self.n_patients:,} patients",
             f"log-likelihood {self.loglik:.2f}, {self.n_params} parameters, BIC {self.bic:.1f}"
             + (f", intercept variance {self.variance:.2f}" if self.options.random_effect != "none" else ""),
-            *(f"{'Warning' if notice.serious else 'Note'}: {notice.text}" for notice in self.notices),
+            *(part for title, table in tables.items() if len(table) for part in (title, table)),
         ]
-        tables = {"Profiles": self.profiles, "Transitions": self.transition.dropna(), "Effects": self.effects}
-        return "\n".join(lines), {title: table.round(3) for title, table in tables.items() if len(table)}
-
-    def __repr__(self) -> str:
-        heading, tables = self._parts()
-        return "\n\n".join([heading, *(f"{title}\n{table.to_string()}" for title, table in tables.items())])
-
-    def _repr_html_(self) -> str:
-        heading, tables = self._parts()
-        body = "".join(f"<h4>{title}</h4>{table.to_html()}" for title, table in tables.items())
-        return f'<div class="tex2jax_ignore mathjax_ignore"><pre>{escape(heading)}</pre>{body}</div>'

@@ -10,6 +10,7 @@ import pandas as pd
 
 from symptomkit.data import Panel
 from symptomkit.errors import InputError
+from symptomkit.printing import Printed
 from symptomkit.states import schedule
 from symptomkit.states.arms import ArmComparison, arm_populations
 from symptomkit.states.coding import learn
@@ -43,7 +44,7 @@ _FEWEST_COMPLETERS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Robustness:
+class Robustness(Printed):
     """A conclusion is whether an interval lies above zero, below it or across it.
 
     It `holds` where a variant's is the reported one. Otherwise it is `borderline` if the estimate stays
@@ -54,15 +55,10 @@ class Robustness:
     left_out: pd.DataFrame  # finding, variant and reason
     time_unit: str
 
-    def _tables(self) -> list[pd.DataFrame]:
-        return [self.table.round(3), *[self.left_out] * bool(len(self.left_out))]
+    _digits, _most_rows = 3, None
 
-    def __repr__(self) -> str:
-        return "\n\n".join(table.to_string() for table in self._tables())
-
-    def _repr_html_(self) -> str:
-        body = "".join(table.to_html() for table in self._tables())
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    def _summary(self) -> list[str | pd.DataFrame]:
+        return [self.table, *[self.left_out] * bool(len(self.left_out))]
 
 
 class _Finding(NamedTuple):
