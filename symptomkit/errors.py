@@ -8,6 +8,22 @@ class InputError(ValueError):
     """A mistake in the data or the options. Its message stands alone, with no traceback."""
 
 
+class PatientError(InputError):
+    """A mistake that is shown with an example. That names a patient, so a report gives `anonymous`."""
+
+    def __init__(self, fault: str, example: str, advice: str) -> None:
+        super().__init__(fault, example, advice)
+        self.fault, self.example, self.advice = fault, example, advice
+
+    def __str__(self) -> str:
+        return f"{self.fault}, such as {self.example}. {self.advice}"
+
+
+def anonymous(error: Exception) -> str:
+    """An error as a report may show it."""
+    return f"{error.fault}. {error.advice}" if isinstance(error, PatientError) else str(error)
+
+
 def did_you_mean(word: object, choices: Iterable[object]) -> str:
     """A sentence to append that names the nearest choice, or nothing when none is near."""
     by_folded = {str(choice).casefold(): str(choice) for choice in choices}

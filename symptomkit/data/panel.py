@@ -14,7 +14,7 @@ from symptomkit.data.covariates import patient_values, refuse_missing_code
 from symptomkit.data.log import Note, count, listing
 from symptomkit.data.options import DataOptions
 from symptomkit.data.table import Table, find_column, require_columns
-from symptomkit.errors import InputError
+from symptomkit.errors import InputError, PatientError
 
 MAX_GRID = 50_000_000
 
@@ -88,10 +88,11 @@ class Panel:
         for name, column in self._columns(columns).items():
             constants[name], varies = patient_values(column, patient, len(self.patients))
             if varies.any():
-                raise InputError(
+                raise PatientError(
                     f"{name!r} must have one value a patient, but it varies within "
-                    f"{count(varies.sum(), 'patient')}, such as {listing(self.patients[varies][:1])}. Use "
-                    "its value at baseline, as a column of its own or in the `patients` file."
+                    f"{count(varies.sum(), 'patient')}",
+                    listing(self.patients[varies][:1]),
+                    "Use its value at baseline, as a column of its own or in the `patients` file.",
                 )
         return pd.DataFrame(constants, index=self.patients)
 

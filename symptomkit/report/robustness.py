@@ -124,8 +124,7 @@ def _left_out(result: Robustness) -> list[str]:
     lines: dict[tuple[str, str], list[str]] = {}
     for (variant, reason), part in rows.groupby(["variant", "reason"], sort=False):
         which = "" if len(part) == n_findings else f", for {listed(part['finding'].map(_FINDINGS))}"
-        # A message about the data may go on to name a patient.
-        lines.setdefault((which, reason.partition(", such as")[0].rstrip(".")), []).append(variant)
+        lines.setdefault((which, reason.rstrip(".")), []).append(variant)
     return [
         f"{listed(variants).capitalize()}{which}: {reason}." for (which, reason), variants in lines.items()
     ]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from symptomkit.data import Panel
-from symptomkit.errors import InputError
+from symptomkit.errors import InputError, anonymous
 from symptomkit.lazy import cached_property
 from symptomkit.printing import Printed
 from symptomkit.states.fit import fit_models
@@ -59,7 +59,7 @@ class Comparison(Printed):
                     "note": _fault(fit, False),
                 }
             else:
-                row |= {"converged": False, "chosen": False, "note": f"failed: {fit}"}
+                row |= {"converged": False, "chosen": False, "note": f"failed: {anonymous(fit)}"}
             rows.append(row)
         table = pd.DataFrame(rows)
         if self.options.bootstrap_test:

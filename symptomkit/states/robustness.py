@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from symptomkit.data import Panel
-from symptomkit.errors import InputError
+from symptomkit.errors import InputError, anonymous
 from symptomkit.printing import Printed
 from symptomkit.states import schedule
 from symptomkit.states.arms import ArmComparison, arm_populations
@@ -160,7 +160,7 @@ def _repeat(known: list[StatesFit], job: tuple[list[_Finding], str]) -> list[pd.
         fit = _refit(reported, _panel(reported.panel, variant), _options(reported, variant), known)
         return [_outcome(finding, fit) for finding in findings]
     except (InputError, FloatingPointError, np.linalg.LinAlgError) as error:
-        return [str(error)] * len(findings)
+        return [anonymous(error)] * len(findings)
 
 
 def _panel(panel: Panel, variant: str) -> Panel:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from symptomkit.data import Panel
-from symptomkit.errors import InputError
+from symptomkit.errors import InputError, PatientError
 from symptomkit.states.engine.arrays import Array
 
 _UNEVEN = 0.2  # the gaps' coefficient of variation
@@ -89,10 +89,10 @@ def patient_gaps(panel: Panel, answered: Array, typical: Array) -> Array:
     for fault, where in faults.items():
         if where.any():
             i, t = np.argwhere(where)[0]
-            raise InputError(
-                f"The time column {panel.options.time!r} {fault} in {where.sum()} rows, such as patient "
-                f"{panel.patients[i]} at visit {panel.visits[t]}. Correct them, or set "
-                'transitions = "constant".'
+            raise PatientError(
+                f"The time column {panel.options.time!r} {fault} in {where.sum()} rows",
+                f"patient {panel.patients[i]} at visit {panel.visits[t]}",
+                'Correct them, or set transitions = "constant".',
             )
     n_visits = answered.shape[1]
     position = np.arange(n_visits)

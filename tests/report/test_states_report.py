@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from symptomkit import InputError
+from symptomkit.errors import PatientError
 from symptomkit.report import states
 from symptomkit.report.blocks import PLOTLY
 from symptomkit.report.states import analysis as fitting
@@ -141,10 +141,12 @@ def test_a_model_that_is_not_identified_prints_no_p_value_or_interval(analyse):
     assert not re.search(r">p</th>|\bp\s(=|&lt;|&gt;)|\d to \d", pages)
 
 
-@pytest.mark.parametrize("n_visits, reason", [(1, "The study has one visit."), (3, "It needs age.")])
+@pytest.mark.parametrize(
+    "n_visits, reason", [(1, "The study has one visit."), (3, "It needs age. Fill it in.")]
+)
 def test_the_report_goes_on_when_the_arms_cannot_be_compared(analyse, monkeypatch, n_visits, reason):
     def refuse(*_, **__):
-        raise InputError("It needs age, such as patient MRN0001's.")
+        raise PatientError("It needs age", "patient MRN0001", "Fill it in.")
 
     monkeypatch.setattr(fitting, "compare_arms", refuse)
     analysis = analyse(trial(n_visits=n_visits), treatment="arm")
@@ -159,6 +161,14 @@ def test_a_failed_model_keeps_its_row_and_reason_but_names_no_patient(analyse):
     table = states.models(analyse(frame, transitions=["constant", "continuous"])).blocks[-1]
     assert len(table.shown) == 2 and "B with 2 states: failed: The time column" in table.note
     assert "MRN" not in json.dumps(table.outputs())
+
+
+def test_a_model_that_lacks_a_covariate_names_no_patient(analyse):
+    frame = uneven(trial(dropout=0)).drop(index=1)  # only continuous time can do without a missed visit's
+    frame["dose"] = np.arange(len(frame)) % 7
+    analysis = analyse(frame, transitions=["by_visit", "continuous"], transition_covariates=["dose"])
+    table = states.models(analysis).blocks[-1]
+    assert "failed: The model needs 'dose'" in table.note and "MRN" not in json.dumps(table.outputs())
 
 
 def test_names_rename_without_a_new_fit_and_wrong_ones_lose_nothing(analyse):

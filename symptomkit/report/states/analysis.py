@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from symptomkit.errors import InputError
+from symptomkit.errors import InputError, anonymous
 from symptomkit.report.analysis import Analysis
-from symptomkit.report.states.phrases import without_patients
 from symptomkit.states.arms import ArmComparison, compare_arms
 from symptomkit.states.compare import Comparison, compare_states
 from symptomkit.states.fit import fit_states
@@ -75,7 +74,7 @@ class StatesAnalysis(Analysis):
             try:
                 arms = compare_arms(self.panel, seed=self.study.seed, comparison=comparison)
             except (InputError, FloatingPointError, np.linalg.LinAlgError) as error:
-                return None, without_patients(str(error))
+                return None, anonymous(error).rstrip(".") + "."
             if not (arms.fit.identified and arms.fit.converged):
                 fault = "did not converge" if arms.fit.identified else "is not identified by these data"
                 return None, f"The model for it, of {arms.fit.n_states} states, {fault}."

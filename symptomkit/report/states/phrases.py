@@ -16,11 +16,6 @@ _MOST_VISITS = 8  # in a table on the page
 _CALENDAR = ("minute", "hour", "day", "week", "month", "year")
 
 
-def without_patients(message: str) -> str:
-    """An error's message up to its example, which names a patient."""
-    return message.partition(", such as")[0].rstrip(".") + "."
-
-
 def quoted(name: object) -> str:
     return f"“{name}”"
 

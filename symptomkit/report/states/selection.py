@@ -6,7 +6,7 @@ from symptomkit.figures.states_items import is_graded, profile_pages
 from symptomkit.figures.states_study import bic_plot, family_letters
 from symptomkit.report.blocks import Bullets, Caution, Figure, Prose, Section, Table
 from symptomkit.report.states.analysis import StatesAnalysis
-from symptomkit.report.states.phrases import sample, sum_digits, sum_score, with_intervals, without_patients
+from symptomkit.report.states.phrases import sample, sum_digits, sum_score, with_intervals
 from symptomkit.report.wording import MISSING, count, number, p_value, percent
 from symptomkit.states.result import StatesFit
 
@@ -51,7 +51,7 @@ def models(analysis: StatesAnalysis) -> Section:
 
 def _model_table(analysis: StatesAnalysis, letters: dict[str, str]) -> Table:
     fit, raw = analysis.fit, analysis.comparison.table
-    raw["note"] = [without_patients(note) if note else "" for note in raw["note"]]
+    raw["note"] = [note.rstrip(".") + "." if note else "" for note in raw["note"]]
     if not fit.identified:
         raw = raw.drop(columns="bootstrap_p", errors="ignore")
     rows = raw.set_axis(pd.MultiIndex.from_arrays([raw["model"].map(letters), raw["n_states"]]))
