@@ -16,7 +16,9 @@ from symptomkit.states.engine.arrays import Array, part_bounds
 from symptomkit.states.estimates import DEAD, Estimand, visits
 from symptomkit.states.fit import fit_states
 from symptomkit.states.options import ModelOptions, StatesOptions
+from symptomkit.states.refit import chain_part
 from symptomkit.states.result import StatesFit
+from symptomkit.states.schedule import unevenly_spaced
 from symptomkit.states.uncertainty import Quantity, Scale
 
 
@@ -104,6 +106,11 @@ def _states_without_arms(
         if fits:
             best = min(fits, key=lambda fit: fit.bic)
             keys |= {"n_states": best.n_states, "family": best.options.family}
+    rivals = StatesOptions.of(keys)
+    chains = rivals.transitions or (() if unevenly_spaced(panel) else ("constant",))
+    if len(rivals.n_states) == len(rivals.family or ()) == len(chains) == 1:  # nothing is left to choose
+        only = {"n_states": rivals.n_states[0], "family": rivals.family[0], "transitions": chains[0]}
+        return rivals.model(**only, random_effect="none")
     return compare_states(panel, seed=seed, **keys).best.options
 
 
@@ -124,6 +131,7 @@ def _project_arms(
     fit: StatesFit, treatment: str, arms: tuple[str, ...], contrasts: list[str], shared_start: bool
 ) -> ArmComparison:
     model, times, populations = fit.model, fit.coding.times, arm_populations(fit, treatment, arms)
+    chain, everything = chain_part(model), slice(None)
     projected: dict[bytes, Array] = {}
 
     def prevalence(point: Array) -> Array:
@@ -142,15 +150,15 @@ def _project_arms(
         living = prevalence(point)[..., :-1]
         return living @ (model.profiles(point) @ model.cell_code) / living.sum(axis=2)
 
-    def table(quantity: Quantity, axes: list[pd.Index], scale: Scale) -> pd.DataFrame:
-        return fit.uncertainty.table(quantity, Estimand(quantity, axes, scale, slice(None)).index, scale)
+    def table(quantity: Quantity, axes: list[pd.Index], scale: Scale, over: slice = chain) -> pd.DataFrame:
+        return fit.uncertainty.table(quantity, Estimand(quantity, axes, scale, over).index, scale, over)
 
-    def difference(quantity: Quantity, *axes: pd.Index) -> pd.DataFrame:
-        return table(
-            lambda x: quantity(x)[1:] - quantity(x)[0],
-            [pd.Index(contrasts, name="contrast"), *axes],
-            "difference",
-        )
+    def difference(quantity: Quantity, *axes: pd.Index, over: slice = chain) -> pd.DataFrame:
+        def from_control(point: Array) -> Array:
+            values = quantity(point)
+            return values[1:] - values[0]
+
+        return table(from_control, [pd.Index(contrasts, name="contrast"), *axes], "difference", over)
 
     by_arm, duration = pd.Index(arms, name="arm"), float(times[-1])
     states = pd.Index([*fit.names, *[DEAD] * fit.has_deaths], name="state")
@@ -163,8 +171,8 @@ def _project_arms(
         difference(lambda x: low(x)[:, 1:], visits(fit)[1:]),
         table(lambda x: time_low(x) / duration, [by_arm], "probability") * duration,
         difference(time_low),
-        table(burden, [by_arm, visits(fit)], "positive"),
-        difference(lambda x: burden(x)[:, 1:].mean(axis=1)),
+        table(burden, [by_arm, visits(fit)], "positive", everything),
+        difference(lambda x: burden(x)[:, 1:].mean(axis=1), over=everything),
         table(lambda x: prevalence(x)[..., : len(states)], [by_arm, visits(fit), states], "probability"),
         table(
             lambda x: np.array(

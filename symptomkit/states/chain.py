@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from symptomkit.compiled import kernel
 from symptomkit.lazy import cached_property
 from symptomkit.states.engine.arrays import Array, Steps
 from symptomkit.states.engine.choices import choice_probabilities
@@ -32,11 +33,18 @@ def step_matrices(model: Model, point: Array, steps: Steps) -> Array:
 
 def death_risks(model: Model, point: Array, design: Array, offset: Array, intercept: Array) -> Array:
     """(rows, S, nodes) of dying before the next visit."""
-    parts = model.parts(point)
     if model.death_terms is None:
         return np.zeros((len(design), model.n_states, 1))
-    by_row = design @ parts.death_effects + offset
-    return expit(by_row[:, None, None] + parts.death[:, None] + parts.loading.sum() * intercept[..., None, :])
+    by_row, by_state = _death_logits(model, point, design, offset, intercept)
+    return expit(by_row[:, None, None] + by_state)
+
+
+def _death_logits(
+    model: Model, point: Array, design: Array, offset: Array, intercept: Array
+) -> tuple[Array, Array]:
+    """The part that is each row's, and the part (S, nodes)."""
+    parts = model.parts(point)
+    return design @ parts.death_effects + offset, parts.death[:, None] + parts.loading.sum() * intercept
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,22 +77,17 @@ class Population:
 
     def project(self, model: Model, point: Array) -> tuple[Array, Array]:
         """Prevalence (T, S + 1), and flows (T - 1, S, S + 1) as shares of everyone. Death comes last."""
-        n_states, (steps, step) = model.n_states, self._steps
-        values, weights = model.intercepts(point) if model.sizes.loadings else (np.zeros(1), np.ones(1))
+        (steps, step), weights = self._steps, np.ones(1)
+        odds, state_odds = np.zeros(step.shape), np.zeros((model.n_states, 1))
+        if model.death_terms is not None:
+            values, weights = model.intercepts(point) if model.sizes.loadings else (np.zeros(1), weights)
+            logits = _death_logits(model, point, self.death, np.log(self.gap), values)
+            odds, state_odds = (np.exp(np.minimum(part, 300), order="C") for part in logits)
+        start = self.weight[:, None] * initial_probabilities(model, point, self.initial)
+        prevalence = np.zeros((len(self.gap) + 1, model.n_states + 1))
+        flows = np.zeros((len(self.gap), model.n_states, model.n_states + 1))
         matrices = step_matrices(model, point, steps)
-        living = (self.weight[:, None] * initial_probabilities(model, point, self.initial))[
-            ..., None
-        ] * weights
-        start = np.append(living.sum(axis=(0, 2)), 0.0)
-        flows = np.zeros((len(self.gap), n_states, n_states + 1))
-        for t, gap in enumerate(self.gap):
-            dying = living * death_risks(model, point, self.death[:, t], np.log(gap), values)
-            living, matrix = living - dying, matrices[step[:, t]]
-            flows[t, :, :-1] = np.einsum("hr,hrs->rs", living.sum(axis=2), matrix)
-            flows[t, :, -1] = dying.sum(axis=(0, 2))
-            living = matrix.transpose(0, 2, 1) @ living
-        prevalence = np.vstack([start, flows.sum(axis=1)])
-        prevalence[:, -1] = prevalence[:, -1].cumsum()
+        _project(start, weights, matrices, step, odds, state_odds, prevalence, flows, prevalence.copy())
         return prevalence, flows
 
     def transition_matrix(self, model: Model, point: Array) -> Array:
@@ -97,6 +100,43 @@ class Population:
         rates = np.exp(self.transition @ model.parts(point).transition.T).mean(axis=1)
         moves = (self.weight @ rates).reshape(model.n_states, -1) * (1 - np.eye(model.n_states))
         return moves - np.diag(moves.sum(axis=1))
+
+
+@kernel
+def _project(
+    start: Array,
+    weights: Array,
+    matrices: Array,
+    step: Array,
+    odds: Array,
+    state_odds: Array,
+    prevalence: Array,
+    flows: Array,
+    shares: Array,
+) -> None:
+    """Add each history's course, at each node of the intercept, to `prevalence` and `flows`."""
+    n_states = start.shape[1]
+    for h in range(len(start)):
+        for q in range(len(weights)):
+            for s in range(n_states):
+                shares[0, s] = start[h, s] * weights[q]
+                prevalence[0, s] += shares[0, s]
+            for t in range(len(flows)):
+                for s in range(n_states):
+                    shares[t + 1, s] = 0.0
+                for r in range(n_states):
+                    dying = odds[h, t] * state_odds[r, q]
+                    living = shares[t, r] / (1 + dying)
+                    flows[t, r, n_states] += living * dying
+                    for s in range(n_states):
+                        moving = living * matrices[step[h, t], r, s]
+                        shares[t + 1, s] += moving
+                        flows[t, r, s] += moving
+    for t in range(len(flows)):
+        prevalence[t + 1, n_states] = prevalence[t, n_states]
+        for r in range(n_states):
+            for s in range(n_states + 1):
+                prevalence[t + 1, s] += flows[t, r, s]
 
 
 def equilibrium(matrix: Array) -> Array:

@@ -94,11 +94,12 @@ def invariance(fit: "StatesFit") -> pd.DataFrame:
         )
     if fit.coding.arms:
         groupings["arm"] = np.broadcast_to(problem.data.arm[:, None], shape)
-    rows = {}
+    rows, small = {}, fit.summary.n_visits < _SMALL_STUDY
+    one_start = not small and fit.boundary.empty
     for name, group in groupings.items():
-        statistic, df = _split_items_test(problem, fit.point, group)
+        statistic, df = _split_items_test(problem, fit.point, group, one_start)
         excess = 1.0
-        if fit.summary.n_visits < _SMALL_STUDY and df > 0:
+        if small and df > 0:
             seeds = [(fit.seed, k) for k in range(_CALIBRATIONS)]
             null = run_jobs(
                 partial(_null_invariance, problem, fit.point, group), seeds, f"Invariance by {name}"
@@ -119,14 +120,17 @@ def _null_invariance(problem: Problem, point: Array, group: Array, seed: tuple[i
     return _split_items_test(simulated, refit[0], group)[0]
 
 
-def _split_items_test(problem: Problem, point: Array, group: Array) -> tuple[float, int]:
-    """An item in each group becomes an item of its own, missing in the other groups."""
+def _split_items_test(
+    problem: Problem, point: Array, group: Array, one_start: bool = False
+) -> tuple[float, int]:
+    """An item in each group becomes an item of its own, missing in the other groups.
+
+    A second start frees a climb from a boundary, which a large study's fit may be nowhere near.
+    """
     model, data = problem.model, problem.data
     answered = data.answered
     groups = np.unique(group[answered])
-    codes = np.concatenate(
-        [np.where((group == g)[..., None], data.codes, -1) for g in groups], axis=2
-    ).astype(np.int8)
+    codes = np.where((group[..., None] == groups)[..., None], data.codes[:, :, None], np.int8(-1))
     indicators = {f"group {g}": group[answered] == g for g in groups[1:]}
     shifts = pd.DataFrame(indicators | dict(enumerate(data.shift[answered].T)), dtype=float)
     absorbed = np.isin(
@@ -142,9 +146,11 @@ def _split_items_test(problem: Problem, point: Array, group: Array) -> tuple[flo
         model.parts(point)._fields, model.parts(point), split.parts(start), strict=True
     ):
         new[...] = np.tile(old, len(groups)) if name in ("levels", "contrasts") else old
-    climbs = np.array([start, starts.soften(split, start)])
+    climbs = np.array([start] if one_start else [start, starts.soften(split, start)])
     loglik = (
-        Problem.of(split, replace(data, codes=codes)).climb(climbs, Stop(1e-2, 300), ridge=1e-5)[:, 0].max()
+        Problem.of(split, replace(data, codes=codes.reshape(*group.shape, -1)))
+        .climb(climbs, Stop(1e-2, 300), ridge=1e-5)[:, 0]
+        .max()
     )
     df = split.n_params - model.n_params - int(absorbed.sum())
     return max(2 * (loglik - problem.evaluate(point)[0].sum()), 0.0), df

@@ -23,9 +23,10 @@ def time_low_difference(
     model: Model, uncertainty: Uncertainty, arms: list[Population], times: Array
 ) -> pd.DataFrame:
     """A row for each arm after the first: how much longer it is alive and in the first state."""
+    weights = np.convolve(np.diff(times), [0.5, 0.5])  # the trapezium rule
 
     def differences(point: Array) -> Array:
-        areas = np.trapezoid([arm.project(model, point)[0][:, 0] for arm in arms], times)
+        areas = np.array([arm.project(model, point)[0][:, 0] for arm in arms]) @ weights
         return areas[1:] - areas[0]
 
     return uncertainty.table(differences, None, "difference", chain_part(model))
