@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from symptomkit.errors import InputError
 from symptomkit.figures import theme
-from symptomkit.figures.consistency_patients import diagonal, dots, error_bars
+from symptomkit.figures.consistency_patients import CROWD, diagonal, dots, error_bars
 from symptomkit.figures.forest import forest_plot
 
 if TYPE_CHECKING:
@@ -110,12 +110,13 @@ def trace_plot(fit: "ConsistencyFit", names: pd.Series | None = None) -> go.Figu
 def predictive_plot(fit: "ConsistencyFit", names: pd.Series | None = None) -> go.Figure:
     """Agreement between consecutive episodes, in each diary and in diaries drawn from its fit."""
     check = fit.predictive_check.sort_values(["observed", "replicated"])
+    crowded = len(check) > CROWD
     outside, traces = ~check["p"].between(0.025, 0.975), []
     for position, (name, rows) in enumerate(
         {"As the model expects": ~outside, "Outside the interval": outside}.items()
     ):
-        some, marker = check[rows], theme.series_style(position)["marker"] | {"size": 5}
-        bars = error_bars(some, "replicated", theme.translucent(marker["color"], 0.35))
+        some, marker = check[rows], theme.series_style(position)["marker"] | {"size": 3 if crowded else 5}
+        bars = error_bars(some, "replicated", theme.translucent(marker["color"], 0.08 if crowded else 0.35))
         traces.append(
             dots(some["observed"], some["replicated"], names, name=name, marker=marker, error_y=bars)
         )

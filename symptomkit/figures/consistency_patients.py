@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from symptomkit.consistency.fit import ConsistencyFit
 
 SCORE_AXIS = {"title": "Consistency score", "range": [0, 100]}
+CROWD = 150  # more patients than this get smaller markers and fainter intervals
 _LONGEST_NAME = 24
 
 
@@ -48,7 +49,7 @@ def symptom_probabilities(fit: "ConsistencyFit", patient: Any) -> go.Figure:
 def consistency_scores(fit: "ConsistencyFit", names: pd.Series | None = None) -> go.Figure:
     """Each patient's score and 95% interval, by rank, with the score for ticking at random."""
     patients = fit.patients.sort_values(["rank", "consistency"]).assign(place=range(1, len(fit.patients) + 1))
-    ranked, crowded = patients["rank"].notna(), len(patients) > 150
+    ranked, crowded = patients["rank"].notna(), len(patients) > CROWD
     size, traces = 3 if crowded else 6, []
     for name, rows, colour in (("Score", ranked, theme.ACCENT), ("Not ranked", ~ranked, theme.WARNING)):
         some = patients[rows]
@@ -111,7 +112,9 @@ def length_plot(fit: "ConsistencyFit", names: pd.Series | None = None) -> go.Fig
             dots(patients["episodes"], patients[score], names, name=name, marker=marker), 1, column
         )
     return (
-        plot.update_xaxes(title="Episodes in the diary")
+        plot.update_xaxes(
+            title="Episodes in the diary", dtick=1 if patients["episodes"].nunique() < 2 else None
+        )
         .update_yaxes(range=[0, 100])
         .update_yaxes(SCORE_AXIS, col=1)
     )
@@ -121,7 +124,8 @@ def tick_rate_plot(fit: "ConsistencyFit", names: pd.Series | None = None) -> go.
     """Scores against the number of symptoms that the patient ticks."""
     patients = ranked(fit)
     ticks = patients["tick_rate"] * len(fit.diaries.symptoms)
-    trace = dots(ticks, patients["consistency"], names, marker={"color": theme.ACCENT, "opacity": 0.7})
+    marker = {"color": theme.ACCENT, "opacity": 0.7, "size": 3 if len(patients) > CROWD else 6}
+    trace = dots(ticks, patients["consistency"], names, marker=marker)
     return theme.figure(
         [trace], height=280, xaxis={"title": "Symptoms ticked in an episode"}, yaxis=SCORE_AXIS
     )
