@@ -51,13 +51,14 @@ def as_groups(column: pd.Series) -> pd.Series:
 def patient_values(column: pd.Series, patient: np.ndarray, n_patients: int) -> tuple[Any, np.ndarray]:
     """Each patient's first value that is not blank, and whether they have a different one too."""
     codes, values = pd.factorize(column)
-    given = np.flatnonzero(cells.spread(~values.isin([""]), codes, False) & (patient >= 0))
+    rows = np.arange(len(column))
+    if not (given := cells.spread(~values.isin([""]), codes, False) & (patient >= 0)).all():
+        rows, patient = rows[given], patient[given]
     source = np.full(n_patients, len(column))
-    np.minimum.at(source, patient[given], given)
+    np.minimum.at(source, patient, rows)
     source[source == len(column)] = -1
     varies = np.zeros(n_patients, bool)
-    patient = patient[given]
-    varies[patient[codes[given] != codes[source][patient]]] = True
+    varies[patient[codes[given] != codes[source].take(patient)]] = True
     return column.array.take(source, allow_fill=True), varies
 
 

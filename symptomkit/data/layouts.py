@@ -97,16 +97,25 @@ def spread_items(table: Table, item_column: str, answer_column: str, options: Da
     table.require([item_column], "item_column")
     table.require([answer_column], "answer_column")
     table.require(occasion, "visit" if options.visit else "time")
+    if isinstance(table.frame[answer_column].dtype, pd.StringDtype):  # hashed once, not for each item again
+        table.frame[answer_column] = pd.Categorical.from_codes(*cells.distinct(table.frame[answer_column]))
     frame = table.frame
     item = _item_positions(table, item_column, options)
-    group = frame.groupby([options.patient, *occasion], dropna=False, sort=False).ngroup().to_numpy()
-    n_groups = group.max() + 1
+    group = np.zeros(len(frame), np.int64)
+    for name in (options.patient, *occasion):
+        codes, values = pd.factorize(frame[name])
+        group *= len(values) + 1
+        group += codes
+    group, groups = pd.factorize(group, size_hint=len(frame) // len(options.item_names))
+    n_groups = len(groups)
 
     answers = np.flatnonzero((item >= 0) & ~table.matches(answer_column, [""]))
-    source = np.full((len(options.item_names), n_groups), -1)  # items x visits: the row with the answer
-    source[item[item >= 0], group[item >= 0]] = np.flatnonzero(item >= 0)
-    source[item[answers], group[answers]] = answers
-    if len(twice := answers[source[item[answers], group[answers]] != answers]):
+    # Items x visits: the row with the answer. The last holds the rows of no listed item.
+    source = np.full((len(options.item_names) + 1, n_groups), -1)
+    place = item * n_groups + group
+    source.put(place, np.arange(len(frame)))
+    source.put(place := place[answers], answers)
+    if len(twice := answers[source.take(place) != answers]):
         row = frame.iloc[twice[0]]
         where = ", ".join(f"{name} {label(row[name])}" for name in (options.patient, *occasion, item_column))
         raise InputError(
@@ -122,7 +131,7 @@ def spread_items(table: Table, item_column: str, answer_column: str, options: Da
         if varies.any() and name not in needed:
             varying.append(name)
             del columns[name]
-    for name, rows in zip(options.item_names, source, strict=True):
+    for name, rows in zip(options.item_names, source[:-1], strict=True):
         columns[name] = frame[answer_column].array.take(rows, allow_fill=True)
         table.labels[name] = table.labels.get(answer_column, {})
     table.frame = pd.DataFrame(columns, frame.index[first])
