@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from symptomkit.data import Panel
 from symptomkit.study import Study
@@ -48,7 +49,12 @@ class Analysis:
 
     @property
     def panel(self) -> Panel:
-        return self.cached("panel", self.study.load_panel)
+        return self.cached("panel", self._load_panel)
+
+    def _load_panel(self) -> Panel:
+        panel = self.study.load_panel()
+        pyarrow.default_memory_pool().release_unused()  # the file's text, whose room the fits cannot reuse
+        return panel
 
     @property
     def aliases(self) -> pd.Series:

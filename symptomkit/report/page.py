@@ -52,10 +52,12 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     """A CSV that Excel opens with its accents right, and in which no text is taken for a formula."""
     safe = table.copy()
     for i, (_, column) in enumerate(table.items()):
-        if not pd.api.types.is_numeric_dtype(column):
+        if pd.api.types.is_float_dtype(column):  # several times as fast as to_csv's float_format
+            safe.isetitem(i, column.map("%.10g".__mod__, na_action="ignore"))
+        elif not pd.api.types.is_numeric_dtype(column):
             safe.isetitem(i, _no_formulas(column))
     header = _no_formulas(table.columns.to_series()).tolist()
-    safe.to_csv(path, index=False, header=header, encoding="utf-8-sig", float_format="%.10g")
+    safe.to_csv(path, index=False, header=header, encoding="utf-8-sig")
 
 
 def _no_formulas(values: pd.Series) -> pd.Series:

@@ -73,6 +73,9 @@ def print_pdf(page: Path, pdf: Path) -> None:
     with TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         command = [browser, "--headless", "--disable-gpu", f"--user-data-dir={profile}", *browser_flags()]
         command += [
+            # Each of these starts a renderer for a window that no one will see.
+            "--disable-features=InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+            "SpareRendererForSitePerProcess",
             "--no-pdf-header-footer",
             "--generate-pdf-document-outline",
             f"--print-to-pdf={pdf.absolute()}",

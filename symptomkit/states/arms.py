@@ -40,6 +40,7 @@ class ArmComparison(Printed):
     burden_difference: pd.DataFrame  # by contrast, averaged over the visits after baseline
     prevalence: pd.DataFrame  # by arm, visit and state
     transition: pd.DataFrame  # by arm, from and to
+    populations: list[Population]  # everyone, under each arm's transitions
 
     _digits, _most_rows = 3, None
 
@@ -181,4 +182,5 @@ def _project_arms(
             [by_arm, pd.Index(fit.names, name="from"), states.rename("to")],
             "probability",
         ),
+        populations,
     )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _REFIT = Stop(1e-4, 1000)
 _REFIT_STARTS = 8
 _CALIBRATIONS = 20  # simulations that scale the invariance statistic to its chi-square
-_SMALL_STUDY = 5_000  # visits
+_SMALL_STUDY, _LARGE_STUDY = 5_000, 100_000  # visits
 _MOST_GROUPS = 6
 
 
@@ -94,12 +94,12 @@ def invariance(fit: "StatesFit") -> pd.DataFrame:
         )
     if fit.coding.arms:
         groupings["arm"] = np.broadcast_to(problem.data.arm[:, None], shape)
-    rows, small = {}, fit.summary.n_visits < _SMALL_STUDY
-    one_start = not small and fit.boundary.empty
+    rows = {}
+    smoothed = fit.uncertainty.smoothed_point if fit.summary.n_visits >= _LARGE_STUDY else None
     for name, group in groupings.items():
-        statistic, df = _split_items_test(problem, fit.point, group, one_start)
+        statistic, df = _split_items_test(problem, fit.point, group, smoothed)
         excess = 1.0
-        if small and df > 0:
+        if fit.summary.n_visits < _SMALL_STUDY and df > 0:
             seeds = [(fit.seed, k) for k in range(_CALIBRATIONS)]
             null = run_jobs(
                 partial(_null_invariance, problem, fit.point, group), seeds, f"Invariance by {name}"
@@ -121,11 +121,12 @@ def _null_invariance(problem: Problem, point: Array, group: Array, seed: tuple[i
 
 
 def _split_items_test(
-    problem: Problem, point: Array, group: Array, one_start: bool = False
+    problem: Problem, point: Array, group: Array, smoothed: Array | None = None
 ) -> tuple[float, int]:
     """An item in each group becomes an item of its own, missing in the other groups.
 
-    A second start frees a climb from a boundary, which a large study's fit may be nowhere near.
+    A second, softened start frees the climb from a boundary. A large study would take long to come back from
+    that, and has one start: the `smoothed` fit, which is half a count off every boundary.
     """
     model, data = problem.model, problem.data
     answered = data.answered
@@ -143,10 +144,13 @@ def _split_items_test(
     )
     start = np.zeros(split.size)
     for name, old, new in zip(
-        model.parts(point)._fields, model.parts(point), split.parts(start), strict=True
+        model.parts(point)._fields,
+        model.parts(point if smoothed is None else smoothed),
+        split.parts(start),
+        strict=True,
     ):
         new[...] = np.tile(old, len(groups)) if name in ("levels", "contrasts") else old
-    climbs = np.array([start] if one_start else [start, starts.soften(split, start)])
+    climbs = np.array([start, starts.soften(split, start)] if smoothed is None else [start])
     loglik = (
         Problem.of(split, replace(data, codes=codes.reshape(*group.shape, -1)))
         .climb(climbs, Stop(1e-2, 300), ridge=1e-5)[:, 0]

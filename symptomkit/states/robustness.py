@@ -130,7 +130,9 @@ def _findings(fit: StatesFit, arms: ArmComparison | None) -> list[_Finding]:
 
 
 def _time_low(treatment: str, reported: ArmComparison, fit: StatesFit) -> pd.DataFrame:
-    populations = arm_populations(fit, treatment, tuple(reported.time_low.index))
+    populations = reported.populations
+    if fit.panel is not reported.fit.panel:
+        populations = arm_populations(fit, treatment, tuple(reported.time_low.index))
     table = time_low_difference(fit.model, fit.uncertainty, populations, fit.coding.times)
     return table.set_axis(reported.time_low_difference.index)
 

@@ -1,0 +1,70 @@
+"""Quick routes against the slow ones that they stand for."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from state_studies import TWO_STATES, panel_of, path_log_probabilities, random_problem, varied
+
+import symptomkit as sk
+from symptomkit.states import arms, hypotheses, identification
+from symptomkit.states.chain import Population
+from symptomkit.states.coding import learn
+from symptomkit.states.options import ModelOptions
+from symptomkit.states.problem import Problem
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_projection_is_the_sum_over_paths(seed):
+    problem, point = random_problem(seed)
+    model, data = problem.model, problem.data
+    prevalence, flows = Population.of(data, np.ones(2)).project(model, point)
+    survives = np.tile([0, 0, -1] if model.death_terms is not None else [-1] * 3, (len(data), 1))
+    unseen = replace(
+        data,
+        codes=np.full_like(data.codes, -1),
+        length=np.full(len(data), 3),
+        fate=survives,
+        gap=np.ones_like(data.gap),
+        death_offset=np.zeros_like(data.gap),
+    )
+    last_step = np.zeros((model.n_states, model.n_states))
+    for patient in range(len(data)):
+        paths, logs = path_log_probabilities(model, point, unseen, patient)
+        np.add.at(last_step, (paths[:, 1], paths[:, 2]), np.exp(logs).sum(axis=1) / len(data))
+    np.testing.assert_allclose(flows[-1, :, :-1], last_step, atol=1e-10)
+    np.testing.assert_allclose(prevalence[-1], [*last_step.sum(axis=0), 1 - last_step.sum()], atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "n_states, n_items, dropout, settled",
+    [(2, 3, 0.1, True), (4, 5, 0.1, True), (3, 4, 0.1, False), (2, 2, 0.1, False), (2, 6, 1, False)],
+)
+def test_the_theorem_settles_only_what_the_scores_confirm(monkeypatch, n_states, n_items, dropout, settled):
+    profiles = dict(list(TWO_STATES.profiles.items())[:n_items])
+    panel = panel_of(varied(TWO_STATES, profiles=profiles, domains={}, n_visits=2, dropout=dropout), 60)
+    options = ModelOptions(n_states=n_states, initial_covariates=["arm"], transition_covariates=["arm"])
+    coding, data = learn(panel, options)
+    problem = Problem.of(coding.model(options), data)
+    assert identification._identified_by_theorem(problem) == settled
+    monkeypatch.setattr(identification, "_identified_by_theorem", lambda _: False)
+    assert not settled or identification.could_be_identified(problem)
+
+
+def test_arms_choose_no_model_again_that_a_comparison_has_chosen(monkeypatch):
+    panel, keys = panel_of(TWO_STATES, 80), {"treatment": "arm", "n_states": [2, 3]}
+    alone, comparison = sk.compare_arms(panel, **keys), sk.compare_states(panel, **keys)
+    monkeypatch.setattr(arms, "compare_states", None)
+    lent = sk.compare_arms(panel, comparison=comparison)
+    assert lent.fit.options == alone.fit.options and repr(lent) == repr(alone)
+    assert "Difference in that time</p><table" in lent._repr_html_()
+
+
+def test_one_start_gives_a_large_study_the_invariance_statistic_of_two(monkeypatch):
+    monkeypatch.setattr(hypotheses, "_LARGE_STUDY", 0)
+    fit = sk.fit_states(
+        panel_of(varied(TWO_STATES, transition=((1, 0), (0.3, 0.7))), 2000), 2, treatment="arm"
+    )
+    group = np.broadcast_to(fit.problem.data.arm[:, None], fit.problem.data.fate.shape)
+    statistic, _ = hypotheses._split_items_test(fit.problem, fit.point, group)
+    assert len(fit.boundary) and fit.invariance.loc["arm", "lr"] == pytest.approx(statistic, abs=0.05)
