@@ -1,6 +1,6 @@
 """Reports on very large studies, through the command: seconds by the clock, peak memory and size.
 
-python -m benchmarks.large_reports [states] [diaries] [series]
+python -m benchmarks.large_reports [states] [diaries]
 
 It needs Linux. The memory is that of the largest process, which is the notebook's kernel.
 """
@@ -27,10 +27,6 @@ def states(n_patients=100_000, n_items=20, n_visits=10):
         "data": {"patient": "patient", "visit": "visit", "items": items},
         "states": MODEL | {"treatment": "arm", "control": "placebo"},
     }
-
-
-def series():
-    return states(100, 13, 500)
 
 
 def diaries(n_patients=1000, n_episodes=100):
@@ -69,11 +65,10 @@ def report(path):
 
 
 def main(*names):
-    small = {states: (100, 13, 5), series: (100, 13, 5), diaries: (12, 20)}
+    small = {states: (100, 13, 5), diaries: (12, 20)}
     with TemporaryDirectory() as folder:
-        for make in (make for make in small if make.__name__ in (names or ("states", "diaries"))):
-            warm_up = (diaries if make is diaries else states)(*small[make])  # compiles the kernels
-            report(write(Path(folder, "small.toml"), *warm_up))
+        for make in (make for make in small if not names or make.__name__ in names):
+            report(write(Path(folder, "small.toml"), *make(*small[make])))  # compiles the kernels
             frame, keys = make()
             seconds, memory, size = report(write(Path(folder, "large.toml"), frame, keys))
             print(f"{keys['title']}: {seconds:.0f} s, {memory:.2f} GB, report.html {size:.1f} MB", flush=True)
