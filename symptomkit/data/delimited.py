@@ -35,9 +35,8 @@ def read_delimited(path: Path, encoding: str | None, expected: Sequence[str]) ->
             f"{path.name} is not text in {' or '.join(encodings)}. Save it as UTF-8, or set `encoding`."
         )
     pieces = np.array_split(np.frombuffer(decoded.raw, np.uint8), 200)  # five times as fast as bytes.count
-    n_lines = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces) + (
-        not decoded.raw.endswith(b"\n")
-    )
+    n_breaks = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
+    n_lines = n_breaks + (not decoded.raw.endswith(b"\n"))
     check_size(n_lines, 0, path.name)
 
     lines = list(islice(io.StringIO(str(decoded)[:2_000_000], newline=""), HEAD_ROWS))
