@@ -1,7 +1,6 @@
 """The investigator's question: does treatment keep patients alive and in the low-symptom state?"""
 
 from dataclasses import dataclass, replace
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from symptomkit.data import Panel, Terms
 from symptomkit.errors import InputError
+from symptomkit.printing import Printed
 from symptomkit.states.chain import Population
 from symptomkit.states.compare import Comparison, compare_states
 from symptomkit.states.covariates import arm_contrasts, arm_names, complete_patients
@@ -16,12 +16,14 @@ from symptomkit.states.engine.arrays import Array, part_bounds
 from symptomkit.states.estimates import DEAD, Estimand, visits
 from symptomkit.states.fit import fit_states
 from symptomkit.states.options import ModelOptions, StatesOptions
+from symptomkit.states.refit import chain_part
 from symptomkit.states.result import StatesFit
+from symptomkit.states.schedule import unevenly_spaced
 from symptomkit.states.uncertainty import Quantity, Scale
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ArmComparison:
+class ArmComparison(Printed):
     """Each table has estimate, se, lower and upper; the differences, from the control, have p as well."""
 
     fit: (
@@ -38,23 +40,19 @@ class ArmComparison:
     burden_difference: pd.DataFrame  # by contrast, averaged over the visits after baseline
     prevalence: pd.DataFrame  # by arm, visit and state
     transition: pd.DataFrame  # by arm, from and to
+    populations: list[Population]  # everyone, under each arm's transitions
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        low = f'alive and in "{self.fit.names[0]}", of {self.duration:g} ({self.time_unit})'
-        return {
-            f"Expected time {low}": self.time_low.round(3),
-            "Difference in that time": self.time_low_difference.round(3),
-            "Difference in expected sum score among the living": self.burden_difference.round(3),
-        }
+    _digits, _most_rows = 3, None
 
-    def __repr__(self) -> str:
-        return "\n\n".join(f"{title}\n{table.to_string()}" for title, table in self._tables().items())
-
-    def _repr_html_(self) -> str:
-        body = "".join(
-            f"<h4>{escape(title)}</h4>{table.to_html()}" for title, table in self._tables().items()
-        )
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    def _summary(self) -> list[str | pd.DataFrame]:
+        return [
+            f'Expected time alive and in "{self.fit.names[0]}", of {self.duration:g} ({self.time_unit})',
+            self.time_low,
+            "Difference in that time",
+            self.time_low_difference,
+            "Difference in expected sum score among the living",
+            self.burden_difference,
+        ]
 
 
 def compare_arms(
@@ -109,6 +107,11 @@ def _states_without_arms(
         if fits:
             best = min(fits, key=lambda fit: fit.bic)
             keys |= {"n_states": best.n_states, "family": best.options.family}
+    rivals = StatesOptions.of(keys)
+    chains = rivals.transitions or (() if unevenly_spaced(panel) else ("constant",))
+    if len(rivals.n_states) == len(rivals.family or ()) == len(chains) == 1:  # nothing is left to choose
+        only = {"n_states": rivals.n_states[0], "family": rivals.family[0], "transitions": chains[0]}
+        return rivals.model(**only, random_effect="none")
     return compare_states(panel, seed=seed, **keys).best.options
 
 
@@ -129,6 +132,7 @@ def _project_arms(
     fit: StatesFit, treatment: str, arms: tuple[str, ...], contrasts: list[str], shared_start: bool
 ) -> ArmComparison:
     model, times, populations = fit.model, fit.coding.times, arm_populations(fit, treatment, arms)
+    chain, everything = chain_part(model), slice(None)
     projected: dict[bytes, Array] = {}
 
     def prevalence(point: Array) -> Array:
@@ -147,15 +151,15 @@ def _project_arms(
         living = prevalence(point)[..., :-1]
         return living @ (model.profiles(point) @ model.cell_code) / living.sum(axis=2)
 
-    def table(quantity: Quantity, axes: list[pd.Index], scale: Scale) -> pd.DataFrame:
-        return fit.uncertainty.table(quantity, Estimand(quantity, axes, scale, slice(None)).index, scale)
+    def table(quantity: Quantity, axes: list[pd.Index], scale: Scale, over: slice = chain) -> pd.DataFrame:
+        return fit.uncertainty.table(quantity, Estimand(quantity, axes, scale, over).index, scale, over)
 
-    def difference(quantity: Quantity, *axes: pd.Index) -> pd.DataFrame:
-        return table(
-            lambda x: quantity(x)[1:] - quantity(x)[0],
-            [pd.Index(contrasts, name="contrast"), *axes],
-            "difference",
-        )
+    def difference(quantity: Quantity, *axes: pd.Index, over: slice = chain) -> pd.DataFrame:
+        def from_control(point: Array) -> Array:
+            values = quantity(point)
+            return values[1:] - values[0]
+
+        return table(from_control, [pd.Index(contrasts, name="contrast"), *axes], "difference", over)
 
     by_arm, duration = pd.Index(arms, name="arm"), float(times[-1])
     states = pd.Index([*fit.names, *[DEAD] * fit.has_deaths], name="state")
@@ -168,8 +172,8 @@ def _project_arms(
         difference(lambda x: low(x)[:, 1:], visits(fit)[1:]),
         table(lambda x: time_low(x) / duration, [by_arm], "probability") * duration,
         difference(time_low),
-        table(burden, [by_arm, visits(fit)], "positive"),
-        difference(lambda x: burden(x)[:, 1:].mean(axis=1)),
+        table(burden, [by_arm, visits(fit)], "positive", everything),
+        difference(lambda x: burden(x)[:, 1:].mean(axis=1), over=everything),
         table(lambda x: prevalence(x)[..., : len(states)], [by_arm, visits(fit), states], "probability"),
         table(
             lambda x: np.array(
@@ -178,4 +182,5 @@ def _project_arms(
             [by_arm, pd.Index(fit.names, name="from"), states.rename("to")],
             "probability",
         ),
+        populations,
     )

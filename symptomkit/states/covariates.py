@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from symptomkit.data import Panel, Terms
-from symptomkit.errors import InputError, did_you_mean
+from symptomkit.errors import InputError, PatientError, did_you_mean
 from symptomkit.states import schedule
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.options import ModelOptions
@@ -73,10 +73,10 @@ def covariate_rows(
     for column, lacking in _lacking(panel, options, answered).items():
         if lacking.any():
             i, t = np.argwhere(lacking)[0]
-            raise InputError(
-                f"The model needs {column!r}, which is empty for {lacking.any(axis=1).sum()} patients, "
-                f"such as patient {panel.patients[i]} at visit {panel.visits[t]}. Fill it in, or set "
-                "drop_incomplete = true to leave them out."
+            raise PatientError(
+                f"The model needs {column!r}, which is empty for {lacking.any(axis=1).sum()} patients",
+                f"patient {panel.patients[i]} at visit {panel.visits[t]}",
+                "Fill it in, or set drop_incomplete = true to leave them out.",
             )
     n_patients, n_visits = answered.shape
     visit = np.broadcast_to(np.arange(n_visits), answered.shape)
