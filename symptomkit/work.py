@@ -1,9 +1,10 @@
-"""Independent jobs on joblib, with progress and cancellation for whoever is watching."""
+"""Independent jobs, wherever joblib is set to run them, with progress and cancellation for whoever is watching."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from contextvars import Context, ContextVar
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from threading import Event
 from typing import Any, TypeVar
 
@@ -44,18 +45,24 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], label: str)
     """
     jobs = list(jobs)
     progress(label, 0, len(jobs))
-    outcomes: Iterable[Result]
-    if len(jobs) < 2 or _inside_job.get():
-        outcomes = map(function, jobs)
-    else:
-        _, n_jobs = get_active_backend()
-        parallel = Parallel(n_jobs=n_jobs or -1, prefer="threads", return_as="generator")
-        outcomes = parallel(delayed(_run_job)(function, job) for job in jobs)
     results = []
-    for outcome in outcomes:
-        results.append(outcome)
-        progress(label, len(results), len(jobs))
+    with closing(_outcomes(function, jobs)) as outcomes:
+        for outcome in outcomes:
+            results.append(outcome)
+            progress(label, len(results), len(jobs))
     return results
+
+
+def _outcomes(function: Callable[[Job], Result], jobs: list[Job]) -> Generator[Result, None, None]:
+    if len(jobs) < 2 or _inside_job.get():
+        yield from map(function, jobs)
+    elif type(get_active_backend(prefer="threads")[0]) is not type(
+        get_active_backend()[0]
+    ):  # none was chosen
+        yield from _threaded(partial(_run_job, function), jobs, _free_threads())
+    else:
+        parallel = Parallel(n_jobs=get_active_backend()[1] or -1, return_as="generator")
+        yield from parallel(delayed(_run_job)(function, job) for job in jobs)
 
 
 def together(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -71,21 +78,27 @@ def together(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
             watcher(label, done, total)
 
     def run(task: Callable[[], Any]) -> Any:
-        with parallel_config("threading", n_jobs=n_jobs), watch(relay):
+        with parallel_config(n_jobs=n_jobs), watch(relay):
             return task()
 
     try:
-        return Parallel(len(tasks), backend="threading")(delayed(run)(task) for task in tasks)
+        return list(_threaded(run, tasks, len(tasks)))
     finally:
         abandoned.set()
 
 
 def on_threads(function: Callable[[Job], Result], pieces: Sequence[Job]) -> list[Result]:
-    """`function` of each piece, for work too brief for joblib to deal out."""
-    if len(pieces) < 2 or (n_threads := _free_threads()) == 1:
-        return list(map(function, pieces))
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(function, pieces))
+    """`function` of each piece, for work too brief to send to another process."""
+    return list(_threaded(function, pieces, _free_threads() if len(pieces) > 1 else 1))
+
+
+def _threaded(function: Callable[[Job], Result], jobs: Sequence[Job], n_threads: int) -> Iterator[Result]:
+    """joblib's own threads are polled only every 10 ms, which is as long as a batch of climbs takes."""
+    if n_threads == 1:
+        yield from map(function, jobs)
+    else:
+        with ThreadPool(min(n_threads, len(jobs))) as pool:
+            yield from pool.imap(function, jobs)
 
 
 def _free_threads() -> int:

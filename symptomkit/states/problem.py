@@ -13,6 +13,9 @@ from symptomkit.states.sequences import Sequences
 
 _GRIDS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096)
 
+# Once glibc has freed an array this large it keeps as much, and stops paging in each E-step's tables afresh.
+np.empty(30_000_000, np.uint8)
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:

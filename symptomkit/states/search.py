@@ -1,4 +1,4 @@
-"""Finding the best optimum: many pruned climbs on a coarse grid, then the best few to full precision."""
+"""Finding the best optimum: many pruned climbs on a rough stand-in, then the best few to full precision."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,14 +10,12 @@ from symptomkit.states.engine.arrays import Array
 from symptomkit.states.engine.em import Stop
 from symptomkit.states.model import Model
 from symptomkit.states.problem import Problem
+from symptomkit.states.rough import SAMPLE_ROWS, SEARCH, SEARCH_RIDGE, on_coarse_grid, stand_in
 from symptomkit.work import run_jobs
 
 SAME_OPTIMUM = 0.05  # in log-likelihood
 GRID_TOLERANCE = 0.003
-_SAMPLE_ROWS, _SAMPLE_PATIENTS = 6_000, 40  # a larger study is searched on a sample, finished on everyone
 _GROWTH = 6  # from one sample to the next
-_SEARCH_RIDGE = 1e-5
-_SEARCH = Stop(1e-3, 400, patience=10.0)
 _SHORT = Stop(1e-3, 7)
 _EFFORT = 2  # splitting starts for each ordered pair of states
 _ROWS_PER_BATCH = 10_000
@@ -43,7 +41,7 @@ class Search:
     """What the climbs on one model have found so far."""
 
     problem: Problem
-    rough: Problem  # on the coarse grid, and perhaps a sample of the patients
+    rough: Problem  # its stand-in
     seed: int
     points: Array  # the best distinct optima of `rough`, best first
     logliks: Array
@@ -54,11 +52,7 @@ class Search:
 
     @classmethod
     def begin(cls, problem: Problem, seed: int) -> "Search":
-        model = problem.model
-        rough = _sample(problem, max(int(_SAMPLE_ROWS / problem.data.length.mean()), _SAMPLE_PATIENTS), seed)
-        if model.random_effect == "normal":
-            rough = rough.with_model(model.with_nodes(_coarse_grid(rough)))
-        return cls.empty(problem, rough, seed)
+        return cls.empty(problem, on_coarse_grid(stand_in(problem, seed)), seed)
 
     @classmethod
     def empty(cls, problem: Problem, rough: Problem, seed: int) -> "Search":
@@ -90,7 +84,7 @@ class Search:
 
     def tried(self, points: Array, independent: bool = False) -> "Search":
         """After climbing from each of `points`."""
-        climbed, logliks = self._climbed(points, _SEARCH._replace(best=self.best))
+        climbed, logliks = self._climbed(points, SEARCH._replace(best=self.best))
         random_logliks = np.append(self.random_logliks, logliks if independent else [])
         climbed, logliks = np.vstack([self.points, climbed]), np.append(self.logliks, logliks)
         order = np.argsort(-logliks, kind="stable")
@@ -184,16 +178,16 @@ class Search:
         )
 
     def finished(self) -> Optimum:
-        problem, search = self.problem.with_model(self.rough.model), self
+        search, n_rows, all_rows = self, SAMPLE_ROWS, self.problem.data.length.sum()
         # Optima that a sample tells apart often merge in a larger one, which is cheaper to find out there.
-        while 2 * _GROWTH * len(search.rough.data) < len(problem.data):
-            larger = _sample(problem, _GROWTH * len(search.rough.data), self.seed)
-            search = Search.empty(problem, larger, self.seed).tried(search.within(_SAMPLE_RIVAL))
-        # The coarse grid can misorder close optima a little, and a sample by more.
-        margin = 1.0 if problem.model.random_effect == "normal" else SAME_OPTIMUM
-        optimum = finish(
-            problem, search.within(_SAMPLE_RIVAL if len(self.rough.data) < len(problem.data) else margin)
-        )
+        while 2 * (n_rows := _GROWTH * n_rows) < all_rows:
+            larger = stand_in(self.problem.with_model(search.rough.model), self.seed, n_rows)
+            larger = on_coarse_grid(larger, search.points[0])
+            search = Search.empty(self.problem, larger, self.seed).tried(search.within(_SAMPLE_RIVAL))
+        # A coarse grid or rounded covariates can misorder close optima a little, and a sample by more.
+        exact = self.rough.data is self.problem.data and self.rough.model.random_effect != "normal"
+        margin = _SAMPLE_RIVAL if self.rough.data.length.sum() < all_rows else SAME_OPTIMUM if exact else 1.0
+        optimum = finish(self.problem.with_model(search.rough.model), search.within(margin))
         return replace(optimum, n_starts=self.n_starts, n_reached=self.n_reached)
 
 
@@ -209,7 +203,7 @@ def finish(problem: Problem, points: Array) -> Optimum:
     problem, _ = problem.on_grid_for(points[0], GRID_TOLERANCE)
     points = points.copy()
     if len(points) > 1:
-        points = points[[problem.climb(points, _SEARCH, _SEARCH_RIDGE)[:, 0].argmax()]]
+        points = points[[problem.climb(points, SEARCH, SEARCH_RIDGE)[:, 0].argmax()]]
     while True:
         loglik, _, converged = problem.climb(points, _FINISH)[0]
         confirmed, error = problem.on_grid_for(points[0], GRID_TOLERANCE)
@@ -236,15 +230,7 @@ def in_order(model: Model, point: Array) -> Array:
 
 def _climb_batch(problem: Problem, stop: Stop, points: Array) -> tuple[Array, Array]:
     points = points.copy()
-    return points, problem.climb(points, stop, _SEARCH_RIDGE)[:, 0]
-
-
-def _sample(problem: Problem, n_patients: int, seed: int) -> Problem:
-    """Everyone, if that is not many more."""
-    if len(problem.data) <= 1.5 * n_patients:
-        return problem
-    patients = np.random.default_rng(seed).permutation(len(problem.data))[:n_patients]
-    return Problem.of(problem.model, problem.data.take(patients))
+    return points, problem.climb(points, stop, SEARCH_RIDGE)[:, 0]
 
 
 def _least_needed(problem: Problem, point: Array) -> Array:
@@ -253,15 +239,3 @@ def _least_needed(problem: Problem, point: Array) -> Array:
     fewer = problem.with_model(replace(model, n_states=model.n_states - 1))
     without = (starts.convert(model, point, fewer.model, np.delete(states, s)) for s in states)
     return np.argsort([-fewer.evaluate(starts.soften(fewer.model, each))[0].sum() for each in without])
-
-
-def _coarse_grid(problem: Problem) -> int:
-    """Nodes enough to tell optima apart, judged on one state, where the intercept's variance is largest."""
-    single = problem.with_model(replace(problem.model, n_states=1, n_nodes=16))
-    point = starts.random_starts(single.model, problem.data, 1, np.random.default_rng(0))
-    while True:
-        single.climb(point, _SEARCH, _SEARCH_RIDGE)
-        confirmed, _ = single.on_grid_for(point[0], 0.03 * np.sqrt(len(problem.data)))
-        if confirmed.model.n_nodes == single.model.n_nodes:
-            return single.model.n_nodes
-        single = confirmed

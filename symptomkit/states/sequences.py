@@ -1,6 +1,6 @@
 """Patients' visits as plain arrays: N patients, T visits, J items."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -33,6 +33,13 @@ class Sequences:
 
     def take(self, patients: Array) -> "Sequences":
         return Sequences(*(getattr(self, field.name)[patients] for field in fields(self)))
+
+    def stretch(self, first: Array, n_visits: int) -> "Sequences":
+        """Each patient's visits from their own `first` on, as if their chain began there."""
+        visits = np.arange(len(self))[:, None], first[:, None] + np.arange(n_visits)
+        by_visit = ("codes", "shift", "transition", "gap", "fate", "death", "death_offset")
+        length = np.minimum(self.length - first, n_visits)
+        return replace(self, length=length, **{name: getattr(self, name)[visits] for name in by_visit})
 
     @property
     def answered(self) -> Array:

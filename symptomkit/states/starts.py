@@ -129,7 +129,7 @@ def split(
 
 
 def jittered(model: Model, points: Array, n_starts: int, rng: np.random.Generator) -> Array:
-    """Starts about each of `points` in turn, from nearby to far enough for a weak state to find a new role."""
+    """Starts about each of `points` in turn, some far enough for a weak state to find a new role."""
     softened = np.array([soften(model, point) for point in points])
     noise = rng.normal(size=(n_starts, model.size)) * rng.uniform(0.6, 2.2, (n_starts, 1))
     return softened[np.arange(n_starts) % len(points)] + noise / np.sqrt(model.cell_score.max())

@@ -17,9 +17,9 @@ from symptomkit.report.states.course import has_moves, varies_by_visit
 from symptomkit.report.states.phrases import sample
 from symptomkit.report.states.terms import ADJUSTED_FOR
 from symptomkit.report.wording import count, listed, number, percent
+from symptomkit.states import rough
 from symptomkit.states.estimates import moving_groups
 from symptomkit.states.result import StatesFit
-from symptomkit.states.search import Search
 
 _ALL = 1000  # a methods paragraph shortens no list
 _CHAINS = {
@@ -104,16 +104,19 @@ def _chain(fit: StatesFit) -> Iterator[str]:
 
 def _estimation(analysis: StatesAnalysis) -> Iterator[str]:
     fit, comparison = analysis.fit, analysis.comparison
-    optimum, n_searched = fit.optimum, len(Search.begin(fit.problem, fit.seed).rough.data)
+    optimum, searched = fit.optimum, rough.sample(fit.problem.data, fit.seed)
     related = ", and from the optima of related models" * (len(comparison.fits) > 1 and fit.n_states > 1)
     yield (
         "The likelihood was maximised by the EM algorithm with quasi-Newton acceleration, from "
         f"{count(optimum.n_starts, 'random start')} ({optimum.n_reached:,} reached the best value){related}."
     )
     if fit.options.starts is None and fit.n_states > 2:
-        yield "The best solution was also challenged by splitting one state and dropping another."
-    if n_searched < fit.n_patients:
-        yield f"The starts were tried on a random {n_searched:,} patients, and the best were finished on all."
+        yield "The best solution was also challenged by splitting states and by random perturbation."
+    if searched is not fit.problem.data:
+        yield (
+            f"The starts were tried on a random {searched.length.sum():,} visits of "
+            f"{count(len(searched), 'patient')}, and the best were finished on all the data."
+        )
     if fit.options.random_effect == "normal":
         yield (
             f"The intercept was integrated out on an even grid of {fit.model.n_nodes:,} points within "
