@@ -1,4 +1,4 @@
-"""Independent jobs, wherever joblib is set to run them, with progress and cancellation for whoever is watching."""
+"""Independent jobs, run where joblib is set to, with progress and cancellation for whoever watches."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -58,7 +58,7 @@ def _outcomes(function: Callable[[Job], Result], jobs: list[Job]) -> Generator[R
         yield from map(function, jobs)
     elif type(get_active_backend(prefer="threads")[0]) is not type(
         get_active_backend()[0]
-    ):  # none was chosen
+    ):  # by default
         yield from _threaded(partial(_run_job, function), jobs, _free_threads())
     else:
         parallel = Parallel(n_jobs=get_active_backend()[1] or -1, return_as="generator")
