@@ -4,7 +4,15 @@ import os
 import subprocess
 import sys
 
-BENCHMARKS = ("states_peer", "states_speed", "consistency_speed", "reading", "workbench", "planning times")
+BENCHMARKS = (
+    "states_peer",
+    "states_speed",
+    "consistency_speed",
+    "reading",
+    "workbench",
+    "planning times",
+    "large_reports",
+)
 
 for benchmark in BENCHMARKS:
     print(f"\n== {benchmark}", flush=True)

@@ -56,9 +56,7 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], label: str)
 def _outcomes(function: Callable[[Job], Result], jobs: list[Job]) -> Generator[Result, None, None]:
     if len(jobs) < 2 or _inside_job.get():
         yield from map(function, jobs)
-    elif type(get_active_backend(prefer="threads")[0]) is not type(
-        get_active_backend()[0]
-    ):  # by default
+    elif type(get_active_backend(prefer="threads")[0]) is not type(get_active_backend()[0]):  # by default
         yield from _threaded(partial(_run_job, function), jobs, _free_threads())
     else:
         parallel = Parallel(n_jobs=get_active_backend()[1] or -1, return_as="generator")

@@ -93,16 +93,23 @@ class SweepMove(emcee.moves.Move):
 
 
 class Chains:
-    """Chains for diaries (episode, symptom, version), `n_chains` on each version, side by side.
+    """Warmed-up chains for diaries (episode, symptom, version), `n_chains` on each version, side by side.
 
     A version is a subset of the episodes, say. Diaries share their hyperparameters within a chain.
-    The chains in all must fill whole lanes. Wherever a `thin` is asked for, it may differ between diaries.
+    The chains in all must fill whole lanes. `pace`, which multiplies the warm-up, and `thin` are numbers of
+    updates, for all diaries or for each.
     """
 
     def __init__(
-        self, model: Model, diaries: Sequence[np.ndarray], n_chains: int, rng: np.random.Generator
+        self,
+        model: Model,
+        diaries: Sequence[np.ndarray],
+        n_chains: int,
+        warm_up: int,
+        pace: Any,
+        rng: np.random.Generator,
     ) -> None:
-        signs, self._n_chains = [sign.repeat(n_chains, axis=2) for sign in diaries], n_chains
+        signs = [sign.repeat(n_chains, axis=2) for sign in diaries]
         self.block, self._tuning, x, self._information = start(model, signs, rng)
         self.rows = [slice(*ends) for ends in pairwise(self.block.first_row)]
         self._move, self._state = SweepMove(self.block, self._tuning, rng), emcee.State(x.T)
@@ -110,23 +117,17 @@ class Chains:
             *x.T.shape, _log_prob, args=[self.block], moves=self._move, vectorize=True
         )
 
-    def settle(self, n_sweeps: int, thin: Any = 1) -> None:
-        """Leave the starting points. Under an additive threshold, the shared propensities are slow to."""
-        slow = len(self.block.group) and self.block.form != PRODUCT
         self._couple()
-        self._run(np.full(n_sweeps * (3 if slow else 1), 0.2), thin)
-
-    def adapt(self, n_sweeps: int, thin: Any = 1) -> None:
-        """Tune the steps to where the chains are, and find out which diaries have a second mode."""
+        # Without the product's ridges to move along, what grouped patients share takes longer to settle.
+        self._run(np.full(warm_up * (3 if model.groups and self.block.form != PRODUCT else 1), 0.2), pace)
         self._couple()
-        learning = 1 / (5 + np.arange(n_sweeps))
-        draws = self._run(learning, thin, range(self.rows[-1].stop))
-        modes = self._move.modes = find_modes(self.block, self._tuning, draws, self._n_chains)
+        draws = self._run(1 / (5 + np.arange(warm_up)), pace, range(self.rows[-1].stop))
+        modes = self._move.modes = find_modes(self.block, self._tuning, draws, n_chains)
         self._run(np.zeros(1))
         # One try says little, and less with more parameters.
         modes.in_reach[:] = modes.best > REACH - 0.3 * np.diff(self.block.first_row)
         if modes.in_reach.any():
-            self._run(np.zeros(n_sweeps), thin * modes.in_reach)
+            self._run(np.zeros(warm_up), pace * modes.in_reach)
             modes.in_reach[:] = modes.best > REACH
 
     def draw(self, n_draws: int, thin: Any, kept: Any) -> np.ndarray:

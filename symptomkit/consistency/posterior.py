@@ -44,13 +44,12 @@ def posteriors(
 def _sample(
     screen: bool, model: Model, signs: Signs, rng: np.random.Generator
 ) -> tuple[list[Posterior], np.ndarray]:
-    """Sample more thinly until all have converged. Grouped patients who have go on only for u's sake."""
+    """Start afresh, more thinly, until all have converged. Grouped patients who have are kept only for u."""
     attempts = _SCREEN_THINNING if screen else _THINNING
-    chains, warm_up = Chains(model, [sign[..., None] for sign in signs], N_CHAINS, rng), 20 + 5 * attempts[0]
-    chains.settle(warm_up)
     found, wanted = dict[int, Posterior](), np.ones(len(signs), bool)
     for thin in attempts:
-        chains.adapt(warm_up, np.where(wanted, thin // attempts[0], 1))
+        pace = np.where(wanted, thin // attempts[0], 1)
+        chains = Chains(model, [sign[..., None] for sign in signs], N_CHAINS, 20 + 5 * attempts[0], pace, rng)
         latest, shared = _draw(chains, signs, wanted, thin, rng)
         found |= latest
         if wanted.all():

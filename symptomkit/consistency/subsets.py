@@ -99,9 +99,6 @@ def _deal(
 def _sample(model: Model, pace: Any, job: tuple[Signs, np.random.Generator]) -> np.ndarray:
     """(diary, subset, draw, chain): the log precision, from two chains on each subset."""
     subsets, rng = job
-    chains = Chains(model, subsets, 2, rng)
-    warm_up = 12 + min(max(map(len, subsets)) // 8, 20)
-    chains.settle(warm_up, pace)
-    chains.adapt(warm_up, pace)
+    chains = Chains(model, subsets, 2, 12 + min(max(map(len, subsets)) // 8, 20), pace, rng)
     draws = chains.draw(_N_DRAWS, _THIN * pace, chains.block.first_row[1:] - 1)
     return draws.reshape(len(subsets), _N_DRAWS, -1, 2).swapaxes(1, 2)

@@ -86,9 +86,14 @@ def load_states(path: str | PathLike[str], panel: Panel | None = None) -> "State
 
 def _check_shapes(optimum: Optimum, population: Any) -> None:
     """The kernels do not check bounds."""
-    n = optimum.model.sizes
-    found = optimum.point.shape, population.initial.shape[1], population.transition.shape[2]
-    if found != ((optimum.model.size,), n.initial_terms, n.transition_terms):
+    n, n_histories, n_steps = optimum.model.sizes, len(population.weight), len(population.gap)
+    shapes = (
+        (optimum.point, optimum.model.size),
+        (population.initial, n_histories, n.initial_terms),
+        (population.transition, n_histories, n_steps, n.transition_terms),
+        (population.death, n_histories, n_steps, n.death_effects),
+    )
+    if any(list(array.shape) != shape for array, *shape in shapes):
         raise ValueError
 
 

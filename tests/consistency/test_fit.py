@@ -8,7 +8,7 @@ import pytest
 from diary_studies import frame_of, panel_of
 
 import symptomkit as sk
-from symptomkit.consistency import ConsistencyOptions, diaries, simulate_diary, subsets
+from symptomkit.consistency import ConsistencyOptions, diaries, posterior, simulate_diary, subsets
 from symptomkit.consistency.diaries import Diaries, jaccard
 from symptomkit.consistency.simulate import ITEMS
 
@@ -166,3 +166,17 @@ def test_graded_answers_need_a_cut():
     )
     with pytest.raises(sk.InputError, match="Set `cut`"):
         sk.fit_consistency(panel)
+
+
+def test_a_grouped_patient_who_is_sampled_again_leaves_the_others_as_they_were(monkeypatch):
+    panel = panel_of(ordinary(3), items=GROUPS)
+    keys = {"grouped": True, "episodes": "all"}
+    monkeypatch.setattr(posterior, "_settled", lambda *_: True)
+    once = sk.fit_consistency(panel, **keys)
+    verdicts = iter([True, False, True])
+    monkeypatch.setattr(posterior, "_settled", lambda *_: next(verdicts, True))
+    twice = sk.fit_consistency(panel, **keys)
+    gap = abs(twice.patients["consistency"] - once.patients["consistency"])
+    assert gap["p0"] == gap["p2"] == 0
+    assert 0 < gap["p1"] < 4 * np.hypot(once.patients["mcse"]["p1"], twice.patients["mcse"]["p1"])
+    pd.testing.assert_frame_equal(once.group_propensity, twice.group_propensity)

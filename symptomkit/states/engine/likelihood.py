@@ -29,7 +29,7 @@ def evaluate_block(block: Block, model: Structure, point: Array, record: Array) 
     intercept, node_weight = np.zeros(n_nodes), np.zeros(n_nodes)
     masses = choice_probabilities(constant, parts.masses, max(n.masses, 1))
     for q in range(n_nodes):
-        probed = q if q < model.n_nodes else (q - model.n_nodes) * WIDTH
+        probed = q if q < model.n_nodes else (q - model.n_nodes) * WIDTH  # a probe has its node's weight
         node_weight[q] = masses[0, q] if q < n.masses else model.node_weight[min(probed, n_nodes - 1)]
         for k in range(n.locations):
             intercept[q] += model.basis[q, k] * parts.locations[k]
@@ -57,14 +57,8 @@ def evaluate_block(block: Block, model: Structure, point: Array, record: Array) 
         np.zeros(n_nodes),
     )
     node_score, loglik = np.zeros(n_nodes), np.zeros(len(block.score))
-    teams, chains, members, given, found, tilts = (
-        block.teams,
-        block.patients,
-        block.teams.members[:0],
-        tables,
-        counts,
-        tilt,
-    )
+    teams, chains, members = block.teams, block.patients, block.teams.members[:0]
+    given, found, tilts = tables, counts, tilt
     if len(teams.members) and not n.locations and not len(record):
         shape, chains, members = (len(teams.answer), n.states, WIDTH), teams.chains, teams.members
         ones, tilts = np.ones((len(teams.answer), n.states)), np.ones((1, WIDTH))

@@ -1,0 +1,80 @@
+"""Jobs keep their order, their cores and their watcher, wherever they run."""
+
+import threading
+import time
+
+import joblib
+import pytest
+
+from symptomkit.work import Cancelled, on_threads, progress, run_jobs, together, watch
+
+
+def thread_of(_):
+    time.sleep(0.02)
+    return threading.get_ident()
+
+
+@pytest.mark.parametrize("config", [{"n_jobs": 1}, {"n_jobs": 3}, {"backend": "threading", "n_jobs": 2}])
+def test_results_come_in_order(config):
+    def late_square(n):
+        time.sleep(0.002 * (9 - n))
+        return n * n
+
+    squares = [n * n for n in range(9)]
+    with joblib.parallel_config(**config):
+        assert run_jobs(late_square, range(9), "Squares") == on_threads(late_square, range(9)) == squares
+        assert together([lambda: run_jobs(late_square, range(9), "Squares"), list]) == [squares, []]
+
+
+def test_one_core_means_one_thread():
+    with joblib.parallel_config(n_jobs=1):
+        found = together([lambda: run_jobs(thread_of, range(3), ""), lambda: on_threads(thread_of, range(3))])
+    assert {*found[0], *found[1]} == {threading.get_ident()}
+
+
+def test_a_job_keeps_its_own_jobs_on_its_thread():
+    def inner_threads(_):
+        return {threading.get_ident(), *run_jobs(thread_of, range(2), ""), *on_threads(thread_of, range(2))}
+
+    with joblib.parallel_config(n_jobs=2):
+        assert [len(threads) for threads in run_jobs(inner_threads, range(2), "")] == [1, 1]
+
+
+def test_cancelling_drops_the_jobs_that_have_not_begun():
+    begun, released = [], threading.Event()
+
+    def job(n):
+        begun.append(n)
+        if n:
+            released.wait(30)
+
+    def cancel(_, done, __):
+        if done:
+            raise Cancelled
+
+    with joblib.parallel_config(n_jobs=2), watch(cancel), pytest.raises(Cancelled):
+        run_jobs(job, range(50), "")
+    released.set()
+    time.sleep(0.1)
+    assert len(begun) <= 3
+
+
+def test_a_failed_task_stops_the_one_beside_it():
+    begun, stopped = threading.Event(), threading.Event()
+
+    def endless():
+        begun.set()
+        try:
+            for _ in range(3000):
+                progress("", 0, 1)
+                time.sleep(0.01)
+        except Cancelled:
+            stopped.set()
+
+    def failing():
+        begun.wait(30)
+        raise ZeroDivisionError
+
+    with joblib.parallel_config(n_jobs=2), pytest.raises(ZeroDivisionError):
+        together([failing, endless])
+    assert stopped.wait(30)
