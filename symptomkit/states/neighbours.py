@@ -11,6 +11,8 @@ from symptomkit.states.problem import Problem
 from symptomkit.states.search import SAME_OPTIMUM, Optimum, Search, finish
 from symptomkit.work import run_jobs
 
+_MANY_STATES = 5
+
 
 def search_together(
     problems: dict[int, Problem], n_starts: int | None, seed: int, known: list[Optimum]
@@ -49,8 +51,7 @@ def search_together(
 def _explore(
     n_starts: int | None, seed: int, known: list[Optimum], models: list[Model], problem: Problem
 ) -> Search | Exception:
-    has_twin = sum(_twins(problem.model, model) for model in models) > 1
-    search = replace(Search.begin(problem, seed), share=0.5 if has_twin else 1.0)
+    search = replace(Search.begin(problem, seed), share=_share(problem.model, models))
     model = search.rough.model
     alike = [optimum for optimum in known if optimum.model.n_states == model.n_states]
     guesses = [starts.soften(model, starts.convert(each.model, each.point, model)) for each in alike]
@@ -58,6 +59,13 @@ def _explore(
         return (search.tried(np.array(guesses)) if guesses else search).completed(n_starts)
     except FloatingPointError as error:
         return error
+
+
+def _share(model: Model, models: list[Model]) -> float:
+    """Twins divide the usual effort. A model of many states, with no other to lend it optima, doubles it."""
+    if len(models) == 1:
+        return 2.0 if model.n_states >= _MANY_STATES else 1.0
+    return 0.5 if sum(_twins(model, other) for other in models) > 1 else 1.0
 
 
 def _twins(one: Model, other: Model) -> bool:

@@ -48,7 +48,7 @@ class Search:
     random_logliks: Array
     n_starts: int = 0
     n_rounds: int = 0
-    share: float = 1.0  # of the usual starts about its optima; less where a twin model lends its own
+    share: float = 1.0  # of the usual starts about its optima
 
     @classmethod
     def begin(cls, problem: Problem, seed: int) -> "Search":

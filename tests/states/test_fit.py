@@ -150,7 +150,12 @@ def test_a_saved_fit_loads_whole(tmp_path):
         _ = loaded.posterior
     with pytest.raises(sk.InputError, match="not fitted to this panel"):
         sk.load_states(path, panel.select(panel.patients[:50]))
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
+    damaged = json.loads(path.read_text())
+    damaged["population"]["gap"] = {"shape": [99], "values": [1.0] * 99}
+    path.write_text(json.dumps(damaged))
+    with pytest.raises(sk.InputError, match="is damaged"):
+        sk.load_states(path)
+    path.write_text(json.dumps(damaged | {"version": 99}))
     with pytest.raises(sk.InputError, match="Upgrade"):
         sk.load_states(path)
     path.write_text("[]")
