@@ -87,7 +87,7 @@ def report_times() -> None:
     sk.plan_trial(notebook_scenario(), sizes=50, n_trials=10)  # loads the kernels
     timed("The notebook's default plan", partial(sk.plan_trial, notebook_scenario()))
     fixed = {"n_states": 4, "family": "domain", "random_effect": "normal"}  # leaves no fit to reuse
-    for n_patients, keys in {100: {}, 10_000: fixed, 100_000: fixed}.items():
+    for n_patients, keys in {100: {}, 10_000: fixed}.items():
         panel = sk.Panel.from_frame(simulate_trial(PAPER_TRIAL, n_patients, 1), **PAPER_TRIAL.data_keys)
         print(f"{n_patients:,} patients")
         comparison = timed("  the models", partial(sk.compare_states, panel, treatment="arm", **keys))
