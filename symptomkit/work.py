@@ -102,7 +102,8 @@ def _threaded(function: Callable[[Job], Result], jobs: Sequence[Job], n_threads:
 def _free_threads() -> int:
     """1 within a job, and where jobs go to other processes."""
     backend, n_jobs = get_active_backend(prefer="threads")[0], get_active_backend()[1]
-    return backend.effective_n_jobs(n_jobs or -1) if backend.uses_threads and not _inside_job.get() else 1
+    here = getattr(backend, "uses_threads", False) and not _inside_job.get()
+    return backend.effective_n_jobs(n_jobs or -1) if here else 1
 
 
 def _run_job(function: Callable[[Job], Result], job: Job) -> Result:

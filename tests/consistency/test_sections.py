@@ -1,6 +1,7 @@
 """The report's sections, on a study whose every label is awkward."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -40,7 +41,8 @@ def outputs(analysis):
 )
 def test_no_patient_is_named_and_labels_stay_text(study, keys):
     shown = outputs(analysis_of(study, **keys))
-    assert "MRN" not in json.dumps(shown) and "Case " in json.dumps(shown)
+    text = re.sub(r'"bdata": "[^"]*"', "", json.dumps(shown))  # numbers in base 64, which can spell anything
+    assert "MRN" not in text and "Case " in text
     page = json.dumps([output["data"] | {"text/plain": ""} for output in shown])
     assert "&lt;/script&gt;" in page and not any(tag in page for tag in ("</script>", "<u>", "<i>a"))
 

@@ -249,7 +249,7 @@ def test_twin_empty_and_unvisited_states_are_named(panel):
 
 
 def test_running_out_of_iterations_is_reported(panel, monkeypatch):
-    monkeypatch.setattr(search, "_SEARCH", Stop(1e-3, 3))
+    monkeypatch.setattr(search, "SEARCH", Stop(1e-3, 3))
     monkeypatch.setattr(search, "_FINISH", Stop(1e-9, 3))
     fit = sk.fit_states(panel, 3, starts=1)
     assert not fit.converged and "not converged" in kinds(fit)
