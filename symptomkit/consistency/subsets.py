@@ -101,4 +101,5 @@ def _sample(model: Model, pace: Any, job: tuple[Signs, np.random.Generator]) -> 
     subsets, rng = job
     chains = Chains(model, subsets, 2, 12 + min(max(map(len, subsets)) // 8, 20), pace, rng)
     draws = chains.draw(_N_DRAWS, _THIN * pace, chains.block.first_row[1:] - 1)
-    return draws.reshape(len(subsets), _N_DRAWS, -1, 2).swapaxes(1, 2)
+    # Copied in order, as a trip to another process would: later sums round by the order in memory.
+    return draws.reshape(len(subsets), _N_DRAWS, -1, 2).swapaxes(1, 2).copy()
