@@ -48,7 +48,7 @@ def trial(seed: int) -> pd.DataFrame:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--first-seed", type=int, default=21)
     first = parser.parse_args().first_seed
     table = pd.concat(map(trial, range(first, first + 10))).set_index(["model", "n_states"])
     print("\nTrials, of 10, within 0.01 of the best or above it, and with no nested model above")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from contextvars import Context, ContextVar
+from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from threading import Event
@@ -67,7 +67,7 @@ def together(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
     """Each task's result. On local threads they run side by side, and each may have jobs of its own."""
     if (n_jobs := _free_threads()) == 1:
         return [task() for task in tasks]
-    watcher, abandoned = _watcher.get(), Event()
+    watcher, abandoned, context = _watcher.get(), Event(), copy_context()
 
     def relay(label: str, done: int, total: int) -> None:
         if abandoned.is_set():
@@ -80,7 +80,7 @@ def together(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
             return task()
 
     try:
-        return list(_threaded(run, tasks, len(tasks)))
+        return list(_threaded(lambda task: context.copy().run(run, task), tasks, len(tasks)))
     finally:
         abandoned.set()
 

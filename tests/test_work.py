@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextvars import ContextVar
 
 import joblib
 import pytest
@@ -78,3 +79,11 @@ def test_a_failed_task_stops_the_one_beside_it():
     with joblib.parallel_config(n_jobs=2), pytest.raises(ZeroDivisionError):
         together([failing, endless])
     assert stopped.wait(30)
+
+
+def test_a_watcher_keeps_its_context_in_tasks_side_by_side():
+    owner, seen = ContextVar("owner"), []
+    owner.set("the workbench")
+    with joblib.parallel_config(n_jobs=2), watch(lambda *_: seen.append(owner.get())):
+        together([lambda: progress("", 0, 1)] * 2)
+    assert seen == ["the workbench"] * 2
