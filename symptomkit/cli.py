@@ -1,5 +1,6 @@
 """The symptomkit command. Each command imports what it needs, so that --help is quick."""
 
+import gc
 import json
 import logging
 import signal
@@ -14,7 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from symptomkit._version import __version__
-from symptomkit.errors import InputError, plain_message
+from symptomkit.errors import InputError, NotebookFailed, plain_message
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -115,11 +116,11 @@ def report(
     ] = None,
 ) -> None:
     """Render each study to DIR/<its name>/report.html."""
-    from symptomkit.report.publish.folder import write_index
-
     values = {name: _typed(text) for name, text in parameters or ()}
     failed, complete = _render(studies, out, pdf=pdf, notebooks=notebooks or (), parameters=values)
     if len(studies) > max(1, len(failed)):
+        from symptomkit.report.publish.folder import write_index
+
         print(f"Wrote {write_index(out, failed)}")
     if not complete:
         raise typer.Exit(1)
@@ -143,7 +144,6 @@ def _render(studies: list[Path], out: Path, **options: Any) -> tuple[list[str], 
     """The names of the studies that failed, and whether all that was asked for was written."""
     # jsonschema, under papermill, takes over a second to load this optional checker, which no notebook needs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    from symptomkit.report.publish.notebooks import NotebookFailed
     from symptomkit.report.render import render_report
 
     failed, all_printed = [], True
@@ -200,6 +200,7 @@ def _progress(name: str) -> Iterator[None]:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # or collections take a fifth of the time to load the libraries
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

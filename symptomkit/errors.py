@@ -23,6 +23,10 @@ class PatientError(InputError):
         return f"{self.fault}, such as {self.example}. {self.advice}"
 
 
+class NotebookFailed(RuntimeError):
+    """A fault in a notebook's code. The message holds the kernel's traceback."""
+
+
 def anonymous(error: Exception) -> str:
     """An error as a report may show it."""
     return f"{error.fault}. {error.advice}" if isinstance(error, PatientError) else str(error)

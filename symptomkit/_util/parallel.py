@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 Watcher = Callable[[str, int, int], None]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
-_inside_job: ContextVar[bool] = ContextVar("inside_job", default=False)
+_job_threads: ContextVar[Callable[[], int] | None] = ContextVar("job_threads", default=None)  # its share
 _outer_watcher: ContextVar[Watcher | None] = ContextVar("outer_watcher", default=None)  # of a job's caller
 
 
@@ -47,7 +47,8 @@ def announce(label: str, done: int, total: int) -> None:
 def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], label: str) -> list[Result]:
     """`function` of each job, in order: on every core's thread, unless `joblib.parallel_config` differs.
 
-    A job carries its own seed, so the results do not depend on where it runs. Jobs within a job run in turn.
+    A job carries its own seed, so the results do not depend on where it runs. Jobs within a job get the
+    threads that are idle, so the last and longest job is not left with one.
     """
     jobs = list(jobs)
     progress(label, 0, len(jobs))
@@ -60,10 +61,9 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], label: str)
 
 
 def _outcomes(function: Callable[[Job], Result], jobs: list[Job]) -> Generator[Result, None, None]:
-    if len(jobs) < 2 or _inside_job.get():
-        yield from map(function, jobs)
-    elif type(get_active_backend(prefer="threads")[0]) is not type(get_active_backend()[0]):  # by default
-        yield from _threaded(partial(_run_job, function, watcher=_lent_watcher()), jobs, _free_threads())
+    by_default = type(get_active_backend(prefer="threads")[0]) is not type(get_active_backend()[0])
+    if len(jobs) < 2 or _job_threads.get() or by_default:
+        yield from _threaded(function, jobs)
     else:
         parallel = Parallel(n_jobs=get_active_backend()[1] or -1, return_as="generator")
         yield from parallel(delayed(_run_job)(function, job) for job in jobs)
@@ -71,26 +71,34 @@ def _outcomes(function: Callable[[Job], Result], jobs: list[Job]) -> Generator[R
 
 def on_threads(function: Callable[[Job], Result], pieces: Sequence[Job]) -> list[Result]:
     """`function` of each piece, for work too brief to send to another process."""
-    if len(pieces) < 2:
-        return list(map(function, pieces))
-    run = partial(_run_job, function, watcher=_lent_watcher())
-    return list(_threaded(run, pieces, _free_threads()))
+    return list(_threaded(function, pieces))
 
 
-def _threaded(function: Callable[[Job], Result], jobs: Sequence[Job], n_threads: int) -> Iterator[Result]:
+def _threaded(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
     """joblib's own threads are polled only every 10 ms, which is as long as a batch of climbs takes."""
-    if n_threads == 1:
+    if len(jobs) < 2:
         yield from map(function, jobs)
+        return
+    n_threads, watcher, finished = _free_threads(), _lent_watcher(), list[Job]()
+
+    def run(job: Job) -> Result:
+        result = _run_job(function, job, watcher, lambda: max(n_threads // (len(jobs) - len(finished)), 1))
+        finished.append(job)
+        return result
+
+    if n_threads == 1:
+        yield from map(run, jobs)
     else:
         with ThreadPool(min(n_threads, len(jobs))) as pool:
-            yield from pool.imap(function, jobs)
+            yield from pool.imap(run, jobs)
 
 
 def _free_threads() -> int:
-    """1 within a job, and where jobs go to other processes."""
+    """1 where jobs go to other processes."""
+    if share := _job_threads.get():
+        return share()
     backend, n_jobs = get_active_backend(prefer="threads")[0], get_active_backend()[1]
-    here = getattr(backend, "uses_threads", False) and not _inside_job.get()
-    return backend.effective_n_jobs(n_jobs or -1) if here else 1
+    return backend.effective_n_jobs(n_jobs or -1) if getattr(backend, "uses_threads", False) else 1
 
 
 def _lent_watcher() -> Watcher | None:
@@ -101,8 +109,13 @@ def _lent_watcher() -> Watcher | None:
     return lambda label, done, total: context.run(watcher, label, done, total)
 
 
-def _run_job(function: Callable[[Job], Result], job: Job, watcher: Watcher | None = None) -> Result:
+def _run_job(
+    function: Callable[[Job], Result],
+    job: Job,
+    watcher: Watcher | None = None,
+    threads: Callable[[], int] = lambda: 1,
+) -> Result:
     context = Context()
     context.run(_outer_watcher.set, watcher)
-    context.run(_inside_job.set, True)
+    context.run(_job_threads.set, threads)
     return context.run(function, job)

@@ -13,11 +13,10 @@ import plotly.graph_objects as go
 
 from symptomkit._util.parallel import watch
 from symptomkit.data import Panel
+from symptomkit.report import FOLDER_VARIABLE
 from symptomkit.report.blocks import Block, Figure, PatientTable, Section, Table
 
 SectionFunction = Callable[[Any], Any]
-# Set by `symptomkit report` in its kernel's environment: the folder for the per-patient results.
-FOLDER_VARIABLE = "SYMPTOMKIT_REPORT_FOLDER"
 
 
 class Page:

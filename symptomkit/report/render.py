@@ -1,17 +1,15 @@
 """A study file in, a finished report out."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from symptomkit._util.parallel import progress
 from symptomkit.errors import InputError
-from symptomkit.report.publish import document, folder
-from symptomkit.report.publish.notebooks import run_notebooks
-from symptomkit.report.publish.pdf import print_pdf
-from symptomkit.report.publish.workbook import write_workbook
-from symptomkit.study import load_study
+from symptomkit.report.publish.kernel import running_kernel
 
 
 @dataclass(frozen=True)
@@ -34,14 +32,24 @@ def render_report(
     `notebooks` are the user's own, and `parameters` are values for the notebooks' parameter cells.
     """
     own = [Path(notebooks)] if isinstance(notebooks, str | Path) else [*map(Path, notebooks)]
-    study, why_no_pdf = load_study(study_file), ""
-    if not study.analyses:
-        raise InputError(
-            f"{study.path.name} asks for no analysis. Add a [states] or a [consistency] section."
-        )
-    with folder.staging(Path(out)) as staged:
+    # Not mkdtemp: on Windows its owner-only permissions would stay on the files after they are moved.
+    staged, why_no_pdf = Path(out, f".unfinished-{uuid4().hex[:8]}"), ""
+    with ExitStack() as stack:
+        kernel = stack.enter_context(running_kernel(Path(study_file), staged, own[0].parent if own else None))
+        # These take as long to load as the kernel takes to start.
+        from symptomkit.report.publish import document, folder
+        from symptomkit.report.publish.notebooks import run_notebooks
+        from symptomkit.report.publish.pdf import print_pdf
+        from symptomkit.report.publish.workbook import write_workbook
+        from symptomkit.study import load_study
+
+        if not (study := load_study(study_file)).analyses:
+            raise InputError(
+                f"{study.path.name} asks for no analysis. Add a [states] or a [consistency] section."
+            )
+        stack.enter_context(folder.staging(staged))
         try:
-            parts = document.assemble(run_notebooks(study, staged, own, parameters or {}))
+            parts = document.assemble(run_notebooks(kernel, study, staged, own, parameters or {}))
         except InputError as error:
             raise InputError(f"{study.path.name}: {error}") from None
         (staged / "report.html").write_text(document.to_html(parts, study), "utf-8")

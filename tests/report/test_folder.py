@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -20,7 +21,7 @@ def publish(out, study_file, text, files=FILES, title="Study"):
     path = out.parent / study_file
     path.parent.mkdir(exist_ok=True)
     path.touch()
-    with folder.staging(out) as staged:
+    with folder.staging(out / f".unfinished-{uuid4()}") as staged:
         for name in files:
             (staged / name).write_text(text)
         return folder.publish(staged, Study.from_keys({"title": title, "data": DATA}, path), out)

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from symptomkit import InputError
 from symptomkit.cli import app
+from symptomkit.errors import NotebookFailed
 from symptomkit.report.publish import document
-from symptomkit.report.publish.notebooks import NotebookFailed
 from symptomkit.report.render import render_report
 
 PICTURE = base64.b64encode(b"\x89PNG").decode()

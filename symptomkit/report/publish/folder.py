@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, NotRequired
-from uuid import uuid4
 
 from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
@@ -35,15 +34,13 @@ class _Entry(TypedDict):
 
 
 @contextmanager
-def staging(out: Path) -> Iterator[Path]:
-    """An empty folder on the same disk as `out`, in which to make a report."""
-    # Not mkdtemp: on Windows its owner-only permissions would stay on the files after they are moved.
-    staged = out / f".unfinished-{uuid4().hex[:8]}"
+def staging(staged: Path) -> Iterator[Path]:
+    """A new folder within that of the reports, and so on the same disk, in which to make one."""
     try:
         staged.mkdir(parents=True)
     except OSError as error:
         raise InputError(
-            f"Cannot write to {out} ({error.strerror}). Choose another folder with --out."
+            f"Cannot write to {staged.parent} ({error.strerror}). Choose another folder with --out."
         ) from None
     try:
         yield staged

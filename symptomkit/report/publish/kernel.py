@@ -12,6 +12,8 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import ensure_event_loop, run_sync
 
+from symptomkit.report import FOLDER_VARIABLE
+
 
 class _ThisPython(AsyncKernelManager):
     """The kernel named python3 may be another of the user's Pythons."""
@@ -30,10 +32,14 @@ class _ThisPython(AsyncKernelManager):
 
 
 @contextmanager
-def running_kernel(
-    first_code: str, variables: dict[str, str], cwd: Path | None
-) -> Iterator[AsyncKernelManager]:
-    """A kernel in `cwd` or an empty folder. It runs `first_code`, and none of the user's start-up scripts."""
+def running_kernel(study_file: Path, results: Path, cwd: Path | None) -> Iterator[AsyncKernelManager]:
+    """In `cwd` or an empty folder, with none of the user's start-up scripts. Patients' go to `results`."""
+    variables = {FOLDER_VARIABLE: str(results.absolute()), "PLOTLY_RENDERER": "plotly_mimetype"}
+    first_code = (
+        "import gc; gc.set_threshold(200_000); "  # or collections take a tenth of a small study's time
+        "from symptomkit.report.publish.results import show_as_blocks; "
+        f"show_as_blocks({str(study_file.absolute())!a})"
+    )
     ensure_event_loop(prefer_selector_loop=True)  # zmq cannot use the default loop of Windows
     # On Windows a killed kernel can hold its folder for a moment longer.
     with TemporaryDirectory(ignore_cleanup_errors=True) as home:

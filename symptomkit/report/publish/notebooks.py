@@ -8,63 +8,51 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import nbformat
+import papermill
+from nbclient.exceptions import DeadKernelError
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
+
 from symptomkit._util.parallel import progress
 from symptomkit._util.resources import NOTEBOOKS
-from symptomkit.errors import InputError, did_you_mean
-from symptomkit.report.page import FOLDER_VARIABLE
-from symptomkit.report.publish.kernel import running_kernel
+from symptomkit.errors import InputError, NotebookFailed, did_you_mean
 from symptomkit.study import ANALYSES, Study
 
 _OPENS_PAGE = re.compile(rf"open_page\(\s*\w+\s*,\s*({'|'.join(ANALYSES)})\b")
 _PROGRESS_LINE = re.compile(r'^\[".*", \d+, \d+\]$\n?', re.MULTILINE)
 
 
-class NotebookFailed(RuntimeError):
-    """A fault in a notebook's code. The message holds the kernel's traceback."""
-
-
 def run_notebooks(
-    study: Study, folder: Path, own: Sequence[Path], parameters: Mapping[str, Any]
+    kernel: Any, study: Study, folder: Path, own: Sequence[Path], parameters: Mapping[str, Any]
 ) -> dict[Path, Any]:
-    """Each executed notebook, by where it came from. They and the per-patient results go to `folder`."""
-    variables = {FOLDER_VARIABLE: str(folder.absolute()), "PLOTLY_RENDERER": "plotly_mimetype"}
-    first_code = (
-        f"import symptomkit.report.{study.analyses[0]}, symptomkit.report.publish.results; "
-        f"symptomkit.report.publish.results.show_as_blocks({str(study.path)!a})"
-    )
-    with running_kernel(first_code, variables, own[0].absolute().parent if own else None) as kernel:
-        import nbformat  # with papermill, it takes about as long to load as the kernel takes to start
-
-        paths = _choose(study, own)
-        notebooks = {name: _read(path) for name, path in paths.items()}
-        declared = {name: _declared_parameters(notebook) for name, notebook in notebooks.items()}
-        _refuse_unknown(parameters, [key for keys in declared.values() for key in keys if key != "study"])
-        executed = {}
-        for name, path in paths.items():
-            given = {key: value for key, value in parameters.items() if key in declared[name]}
-            notebook = _execute(notebooks[name], path, {"study": str(study.path)} | given, kernel)
-            executed[path] = _to_forward(notebook, {"study": study.path.name} | given)
-            nbformat.write(executed[path], folder / f"{name}.ipynb")
+    """Each executed notebook, by where it came from. They are also written to `folder`."""
+    chosen, executed = _choose(study, own), {}
+    declared = {name: _declared_parameters(notebook) for name, (_, notebook) in chosen.items()}
+    _refuse_unknown(parameters, [key for keys in declared.values() for key in keys if key != "study"])
+    for name, (path, notebook) in chosen.items():
+        given = {key: value for key, value in parameters.items() if key in declared[name]}
+        notebook = _execute(notebook, path, {"study": str(study.path)} | given, kernel)
+        executed[path] = _to_forward(notebook, {"study": study.path.name} | given)
+        nbformat.write(executed[path], folder / f"{name}.ipynb")
     return executed
 
 
-def _choose(study: Study, own: Sequence[Path]) -> dict[str, Path]:
+def _choose(study: Study, own: Sequence[Path]) -> dict[str, tuple[Path, Any]]:
     """A user's notebook stands in for the kit's of the analysis that it opens. Any other comes after."""
-    chosen: dict[str, Path] = {}
-    for path in own:
-        code = "\n".join(cell.source for cell in _read(path).cells if cell.cell_type == "code")
+    chosen: dict[str, tuple[Path, Any]] = {}
+    for path, notebook in map(_read, own):
+        code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
         name = opened[1] if (opened := _OPENS_PAGE.search(code)) else path.stem
         if name in chosen:
-            raise InputError(f"{chosen[name]} and {path} are both the {name} notebook. Name one of them.")
-        chosen[name] = path
-    return {name: NOTEBOOKS / f"{name}.ipynb" for name in study.analyses} | chosen
+            raise InputError(f"{chosen[name][0]} and {path} are both the {name} notebook. Name one of them.")
+        chosen[name] = path, notebook
+    return {name: _read(NOTEBOOKS / f"{name}.ipynb") for name in study.analyses} | chosen
 
 
-def _read(path: Path) -> Any:
-    import nbformat
-
+def _read(path: Path) -> tuple[Path, Any]:
     try:
-        return nbformat.read(path, as_version=4)
+        return path, nbformat.read(path, as_version=4)
     except (ValueError, AttributeError, nbformat.ValidationError):
         raise InputError(f"{path} is not a Jupyter notebook.") from None
 
@@ -83,11 +71,6 @@ def _refuse_unknown(parameters: Mapping[str, Any], known: list[str]) -> None:
 
 
 def _execute(notebook: Any, path: Path, parameters: dict[str, Any], kernel: Any) -> Any:
-    import papermill
-    from nbclient.exceptions import DeadKernelError
-    from papermill.iorw import load_notebook_node
-    from papermill.parameterize import parameterize_notebook
-
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:
         return papermill.execute_notebook(

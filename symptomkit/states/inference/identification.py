@@ -26,12 +26,15 @@ def could_be_identified(problem: Problem) -> bool:
     for shifts in (parts.contrasts, parts.effects, parts.locations):
         shifts /= model.cell_score.max()
     parts.death[:] -= 2
-    patients = np.arange(max(len(problem.data), 30 * model.n_params)) % len(problem.data)
-    simulated = Problem.of(model, redraw(model, point, problem.data.take(patients), rng))
-    steps = 1e-4 * np.eye(model.size)[model.free(point)]
-    scores = np.array(
-        [simulated.evaluate(point + step)[0] - simulated.evaluate(point - step)[0] for step in steps]
-    )
+    # Full rank among a few patients settles it. Without that, some outcome may just not have been drawn.
+    sizes = 3 * model.n_params, max(len(problem.data), 30 * model.n_params)
+    samples = (problem.data.take(np.arange(size) % len(problem.data)) for size in sizes)
+    return any(_has_full_rank(Problem.of(model, redraw(model, point, data, rng)), point) for data in samples)
+
+
+def _has_full_rank(problem: Problem, point: Array) -> bool:
+    steps = 1e-4 * np.eye(len(point))[problem.model.free(point)]
+    scores = [problem.evaluate(point + step)[0] - problem.evaluate(point - step)[0] for step in steps]
     singular = np.linalg.svd(scores, compute_uv=False)
     return bool(singular[-1] > _SINGULAR * singular[0])
 
