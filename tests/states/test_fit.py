@@ -15,7 +15,11 @@ import symptomkit as sk
 from symptomkit._util.parallel import watch
 from symptomkit.states import Scenario, StatesOptions, check_study, simulate_trial
 from symptomkit.states.engine.em import Stop
+from symptomkit.states.engine.problem import Problem
 from symptomkit.states.example import PAPER_TRIAL
+from symptomkit.states.inference.identification import could_be_identified
+from symptomkit.states.model.coding import learn
+from symptomkit.states.model.options import ModelOptions
 from symptomkit.states.results.naming import name_states
 from symptomkit.states.search import optima as search
 from symptomkit.states.search.neighbours import nests
@@ -244,6 +248,15 @@ def test_no_degenerate_model_is_chosen_when_a_treated_visit_is_taken_for_baselin
     table = sk.compare_states(panel, n_states=[1, 2, 3], **keys).table
     assert list(table["note"]) == ["", "states that cancel the shared change", "twin states"]
     assert table["chosen"][0] and table["bic"].idxmax() == 0
+
+
+def test_many_visits_with_deaths_do_not_make_transitions_by_visit_look_unidentified():
+    profiles = {f"item {j}": (0.1 + 0.8 * (np.arange(5) > j)).tolist() for j in range(4)}
+    chain = {"initial": [0.2] * 5, "transition": (0.05 + 0.75 * np.eye(5)).tolist(), "death": [0.04] * 5}
+    panel = panel_of(Scenario.of({"profiles": profiles, "n_visits": 12, **chain}), 300)
+    options = ModelOptions.of({"n_states": 5, "transitions": "by_visit"})
+    coding, data = learn(panel, options)
+    assert could_be_identified(Problem.of(coding.model(options), data))
 
 
 def test_a_rare_level_does_not_make_a_model_look_unidentified():

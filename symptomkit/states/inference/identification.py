@@ -25,9 +25,11 @@ def could_be_identified(problem: Problem) -> bool:
     parts.contrasts[:] *= 3
     for shifts in (parts.contrasts, parts.effects, parts.locations):
         shifts /= model.cell_score.max()
-    parts.death[:] -= 2
+    for slopes in (parts.initial[:, 1:], parts.transition[:, 1:], parts.death_effects):
+        slopes /= 1 + slopes.shape[-1]  # many together would put a visit's moves or deaths at 0 or 1
+    parts.death[:] -= np.log(2 * problem.data.survival.shape[1])  # so that most live to the last visit
     # Full rank among a few patients settles it. Without that, some outcome may just not have been drawn.
-    sizes = 3 * model.n_params, max(len(problem.data), 30 * model.n_params)
+    sizes = 4 * model.n_params, max(len(problem.data), 30 * model.n_params)
     samples = (problem.data.take(np.arange(size) % len(problem.data)) for size in sizes)
     return any(_has_full_rank(Problem.of(model, redraw(model, point, data, rng)), point) for data in samples)
 
