@@ -45,12 +45,13 @@ def agreement_fit(
     """The default fit without the paper's score beside it, which would double the time."""
     from symptomkit.consistency import ConsistencyFit, ConsistencyOptions
     from symptomkit.consistency.diaries import Diaries
-    from symptomkit.consistency.fit import agreement_model, score_diaries
+    from symptomkit.consistency.fit import paper_model
 
     options = ConsistencyOptions.of(keys)
     diaries = Diaries.of(panel, options)
-    scores = score_diaries(diaries, agreement_model(options), seed, brief)
-    return ConsistencyFit(diaries, options, seed, scores, scores)
+    return ConsistencyFit(
+        diaries, options, seed, paper_model(diaries, options.priors, "product", False), {}, brief
+    )
 
 
 def found(regression: "sk.consistency.Regression") -> pd.Series:

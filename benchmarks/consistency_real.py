@@ -44,7 +44,7 @@ def doubled(frame: pd.DataFrame) -> pd.DataFrame:
 def with_phase(fit: ConsistencyFit, phase: np.ndarray) -> ConsistencyFit:
     panel = fit.diaries.panel
     panel = replace(panel, covariates=panel.covariates.assign(phase=phase))
-    return replace(fit, diaries=replace(fit.diaries, panel=panel), _parts={})
+    return replace(fit, diaries=replace(fit.diaries, panel=panel))
 
 
 def false_finding(fit: ConsistencyFit, within: bool, rng: np.random.Generator) -> bool:

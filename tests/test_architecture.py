@@ -72,6 +72,17 @@ def test_only_the_simd_package_touches_numbas_internals():
         assert module.startswith("symptomkit._simd") or not internals, module
 
 
+def test_compiled_code_stays_within_the_files_whose_changes_compile_it_again():
+    for module in FILES:
+        if "symptomkit._simd.jit" in imported_modules(module) and "._simd." not in module:
+            own = module.rpartition(".")[0]
+            assert {name.rpartition(".")[0] for name in imported_modules(module)} <= {
+                own,
+                "symptomkit._simd",
+                "symptomkit._util",
+            }, module
+
+
 def test_the_models_load_no_figures_readers_or_jupyter():
     script = """
 import sys, pandas as pd, symptomkit as sk

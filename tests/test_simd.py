@@ -17,11 +17,10 @@ from symptomkit.states.engine.blocks import evaluate
 
 SOURCES = {
     "__init__.py": "",
-    "far/__init__.py": "",
-    "far/constants.py": "FACTOR = 2.0",
-    "far/callee.py": """
+    "constants.py": "FACTOR = 2.0",
+    "callee.py": """
 from symptomkit._simd.jit import routine
-from toy.far.constants import FACTOR
+from toy.constants import FACTOR
 
 @routine
 def scaled(x):
@@ -29,7 +28,7 @@ def scaled(x):
 """,
     "caller.py": """
 from symptomkit._simd.jit import kernel
-from toy.far import callee
+from toy import callee
 
 @kernel
 def run(x):
@@ -55,10 +54,10 @@ def test_a_kernel_is_cached_until_anything_that_it_reaches_changes(tmp_path):
         command = [sys.executable, "-B", "-c", SCRIPT]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
 
-    (tmp_path / "toy" / "far" / "constants.py").write_text(f"FACTOR = 2.0  # {tmp_path}")
+    (tmp_path / "toy" / "constants.py").write_text(f"FACTOR = 2.0  # {tmp_path}")
     assert run() == f"2.0 {COMPILING}"
     assert run() == "2.0"
-    (tmp_path / "toy" / "far" / "constants.py").write_text(f"FACTOR = 3.0  # {tmp_path}")
+    (tmp_path / "toy" / "constants.py").write_text(f"FACTOR = 3.0  # {tmp_path}")
     assert run() == f"3.0 {COMPILING}"
 
 

@@ -32,12 +32,22 @@ def test_one_core_means_one_thread():
     assert {*found[0], *found[1]} == {threading.get_ident()}
 
 
-def test_a_job_keeps_its_own_jobs_on_its_thread():
-    def inner_threads(_):
-        return {threading.get_ident(), *run_jobs(thread_of, range(2), ""), *on_threads(thread_of, range(2))}
+def test_a_job_gets_threads_for_its_own_jobs_only_once_they_are_idle():
+    both_running, first_ended = threading.Barrier(2), threading.Event()
 
-    with joblib.parallel_config(n_jobs=2):
-        assert [len(threads) for threads in run_jobs(inner_threads, range(2), "")] == [1, 1]
+    def inner_threads():
+        return len(
+            {*run_jobs(thread_of, range(2), ""), *on_threads(thread_of, range(2))} - {threading.get_ident()}
+        )
+
+    def job(is_last):
+        both_running.wait(30)
+        at_first = inner_threads()
+        both_running.wait(30)
+        return at_first, is_last and first_ended.wait(30) and inner_threads() >= 2
+
+    with joblib.parallel_config(n_jobs=2), watch(lambda _, done, __: done and first_ended.set()):
+        assert run_jobs(job, [False, True], "") == [(0, False), (0, True)]
 
 
 def test_cancelling_drops_the_jobs_that_have_not_begun():

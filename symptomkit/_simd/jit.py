@@ -1,9 +1,7 @@
 """How inner loops are compiled. None reorders its sums, so that every process rounds alike."""
 
-import ast
 import gc
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from hashlib import sha256
@@ -29,7 +27,7 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # a read-only install and home folder: compile in each process
         compiled.enable_caching()
         # numba stamps a kernel with its own file alone, and would run stale code after a callee's changed.
-        compiled._cache._cache_file._source_stamp = _stamp(function.__module__)
+        compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
     _COMPILATION.kernels.add(compiled)
     return cast(Function, compiled)
 
@@ -109,30 +107,8 @@ _COMPILATION = _Compilation()
 event.register("numba:compile", _COMPILATION)
 
 
-def _stamp(module: str) -> str:
-    """A digest of the module's source, and of all that it imports from its package, however indirectly."""
-    folder = Path(str(sys.modules[module.partition(".")[0]].__file__)).parents[1]
-    sources, waiting = {}, [module]
-    while waiting:
-        name = waiting.pop()
-        if name not in sources and name.partition(".")[0] == module.partition(".")[0]:
-            sources[name], imported = _read(folder, name)
-            waiting += imported
-    return sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()
-
-
 @cache
-def _read(folder: Path, name: str) -> tuple[bytes, list[str]]:
-    """The source of a module and the names that it imports; nothing for a name that is no module."""
-    path = folder.joinpath(*name.split("."))
-    path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-    source = path.read_bytes() if path.is_file() else b""
-    return source, list(_imports(source))
-
-
-def _imports(source: bytes) -> Iterator[str]:
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.ImportFrom):
-            yield from (str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names))
-        elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+def _stamp(folder: Path) -> str:
+    """A digest of all that a kernel can call: the source in its own folder, and in this one."""
+    files = sorted([*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")])
+    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import Context, ContextVar, copy_context
-from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 

@@ -1,6 +1,6 @@
 """The paper's thresholds and groupings side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,9 @@ from symptomkit._util.parallel import run_jobs
 from symptomkit._util.printing import Printed
 from symptomkit._util.text import count
 from symptomkit.consistency.diaries import Diaries
-from symptomkit.consistency.fit import ConsistencyFit, fit_consistency, model_name, paper_model, score_diaries
+from symptomkit.consistency.fit import ConsistencyFit, model_name, paper_model
 from symptomkit.consistency.options import ConsistencyOptions, Threshold
+from symptomkit.consistency.scores import Scores
 from symptomkit.data import Panel, require_panel
 
 
@@ -28,8 +29,9 @@ class Comparison(Printed):
         best = self.best
         if (threshold, grouped) == (best.threshold, best.grouped):
             return best
-        keys = dict(best.options) | {"threshold": threshold, "grouped": grouped}
-        return fit_consistency(best.diaries.panel, seed=best.seed, **keys)
+        options = ConsistencyOptions.of(dict(best.options) | {"threshold": threshold, "grouped": grouped})
+        model = paper_model(best.diaries, options.priors, threshold, grouped)
+        return replace(best, options=options, _model=model).sampled()
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         return f"The paper's models; the best by DIC is the {self.best.paper.name}", self.table
@@ -54,9 +56,10 @@ def compare_consistency(panel: Panel, *, seed: int = 0, **keys: Any) -> Comparis
         {"threshold": ["product", "sum", "sum_product"], "grouped": groupings} | keys
     )
     diaries = Diaries.of(panel, options)
+    diaries.covariates(options.covariates, options.reference)  # so that a mistake shows before the wait
     table = model_table(diaries, options, seed)
-    best = ConsistencyFit.of(diaries, options, seed, paper_model(diaries, options.priors, *best_model(table)))
-    return Comparison(table, best, table_notices(table))
+    best = ConsistencyFit(diaries, options, seed, paper_model(diaries, options.priors, *best_model(table)))
+    return Comparison(table, best.sampled(), table_notices(table))
 
 
 def model_table(diaries: Diaries, options: ConsistencyOptions, seed: int) -> pd.DataFrame:
@@ -64,7 +67,7 @@ def model_table(diaries: Diaries, options: ConsistencyOptions, seed: int) -> pd.
     models = [paper_model(diaries, options.priors, *model) for model in options.models]
     # The slowest go first, so that the cores finish together.
     order = sorted(models, key=lambda model: (model.form == "product", not model.groups))
-    done = run_jobs(partial(score_diaries, diaries, seed=seed, brief=True), order, "Comparing models")
+    done = run_jobs(partial(Scores.of, signs=diaries.signs, seed=seed, brief=True), order, "Comparing models")
     found = [done[order.index(model)] for model in models]
     table = pd.DataFrame(options.models, columns=["threshold", "grouped"])
     table = table.join(pd.DataFrame([each.deviances.sum() for each in found]))

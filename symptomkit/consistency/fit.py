@@ -1,8 +1,8 @@
 """Scoring a study's diaries, and what can be asked of the result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import emcee
 import numpy as np
@@ -16,32 +16,17 @@ from symptomkit.consistency import counts, scores
 from symptomkit.consistency.diaries import Diaries
 from symptomkit.consistency.options import Beta, ConsistencyOptions, Gamma, Priors, Threshold
 from symptomkit.consistency.regression.design import RegressionDesign
-from symptomkit.consistency.regression.outcomes import PartScores, design_of
+from symptomkit.consistency.regression.outcomes import design_of
 from symptomkit.consistency.regression.result import Regression, Selection
 from symptomkit.consistency.reliability import Reliability
 from symptomkit.consistency.sampler.diagnostics import converged
-from symptomkit.consistency.sampler.posterior import sampler_of
-from symptomkit.consistency.sampler.start import ScoreModel
+from symptomkit.consistency.sampler.posterior import Known, sampler_of
+from symptomkit.consistency.sampler.start import ScoreModel, Signs
 from symptomkit.consistency.scores import Scores
 from symptomkit.data import Panel
 from symptomkit.errors import InputError
 
-_PRINTED = [
-    "episodes",
-    "consistency",
-    "lower",
-    "upper",
-    "rank",
-    "published",
-    "overlap",
-    "ess",
-    "rhat",
-    "note",
-]
-
-
-def score_diaries(diaries: Diaries, model: ScoreModel, seed: int, brief: bool = False) -> Scores:
-    return Scores.of(model, diaries.signs, seed, diaries.patients, brief)
+_PRINTED = "episodes consistency lower upper rank published overlap ess rhat note"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,27 +36,39 @@ class ConsistencyFit(Printed):
     diaries: Diaries
     options: ConsistencyOptions
     seed: int
-    _main: Scores
-    _paper: Scores
-    _parts: PartScores = field(default_factory=dict)
+    _model: ScoreModel  # one of the paper's
+    _known: Known = field(default_factory=dict)  # shared with the fits that are made from this one
+    _brief: bool = False
 
-    @staticmethod
-    def of(
-        diaries: Diaries,
-        options: ConsistencyOptions,
-        seed: int,
-        model: ScoreModel,
-        scores_of: Callable[[Diaries, ScoreModel, int], Scores] = score_diaries,
-    ) -> "ConsistencyFit":
-        """With this one of the paper's models. A caller that remembers scores gives its own `scores_of`."""
-        paper = scores_of(diaries, model, seed)
-        main = paper if options.score == "paper" else scores_of(diaries, agreement_model(options), seed)
-        return ConsistencyFit(diaries, options, seed, main, paper)
+    def sampled(self) -> Self:
+        """With both scores sampled now. Otherwise each is on its first use."""
+        _ = self._paper, self._main
+        return self
+
+    def _scores(self, model: ScoreModel, signs: Signs, index: pd.Index | None = None) -> Scores:
+        return Scores.of(model, signs, self.seed, index, self._brief, self._known)
+
+    @cached_property
+    def _paper(self) -> Scores:
+        return self._scores(self._model, self.diaries.signs, self.diaries.patients)
+
+    @cached_property
+    def _main(self) -> Scores:
+        if self.score == "paper":
+            return self._paper
+        return self._scores(
+            ScoreModel("agreement", self.options.priors), self.diaries.signs, self.diaries.patients
+        )
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The main score's columns of `patients`."""
+        return self._main.with_ranks(self.seed)
 
     @cached_property
     def patients(self) -> pd.DataFrame:
         """The main score with its interval, rank and diagnostics, the paper's, and two that need no model."""
-        return self._main.with_ranks(self.seed).assign(
+        return self.ranking.assign(
             published=self.published["consistency"],
             overlap=[counts.overlap(sign) for sign in self.diaries.signs],
             jaccard=[counts.jaccard(sign) for sign in self.diaries.signs],
@@ -90,7 +87,7 @@ class ConsistencyFit(Printed):
     @cached_property
     def paper(self) -> "ConsistencyFit":
         """This fit with the paper's score as the main one. Nothing is sampled again."""
-        return replace(self, options=self.options.model_copy(update={"score": "paper"}), _main=self._paper)
+        return replace(self, options=self.options.model_copy(update={"score": "paper"}))
 
     @cached_property
     def symptoms(self) -> pd.DataFrame:
@@ -133,11 +130,11 @@ class ConsistencyFit(Printed):
 
     @property
     def threshold(self) -> Threshold:
-        return cast(Threshold, self._paper.model.form)
+        return cast(Threshold, self._model.form)
 
     @property
     def grouped(self) -> bool:
-        return bool(self._paper.model.groups)
+        return bool(self._model.groups)
 
     @property
     def name(self) -> str:
@@ -193,7 +190,7 @@ class ConsistencyFit(Printed):
         for key, prior in _other_priors(model):
             other = replace(model, priors=model.priors.model_copy(update={key: prior}))
             name = f"{key.replace('_', ' ')} {'=' if isinstance(prior, float) else '~'} {prior}"
-            found[name] = score_diaries(self.diaries, other, self.seed, brief=True)
+            found[name] = Scores.of(other, self.diaries.signs, self.seed, self.diaries.patients, brief=True)
         table = pd.DataFrame({name: each.table["consistency"] for name, each in found.items()})[
             self._main.usable
         ]
@@ -237,7 +234,7 @@ class ConsistencyFit(Printed):
     def _design(self, **keys: Any) -> RegressionDesign:
         given = {key: value for key, value in keys.items() if value is not None}
         options = ConsistencyOptions.of(dict(self.options) | given)
-        return design_of(self.diaries, self._main, options, self.seed, self._parts)
+        return design_of(self.diaries, self._main, options, self.seed, self._scores)
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         main = "the agreement score, beside " if self.score == "agreement" else ""
@@ -245,7 +242,7 @@ class ConsistencyFit(Printed):
             f"Consistency of {count(len(self.patients), 'patient')}: {main}the paper's score "
             f"({model_name(self.threshold, self.grouped)}, DIC {self.dic:.1f})"
         )
-        return heading, self.patients[_PRINTED]
+        return heading, self.patients[_PRINTED.split()]
 
 
 @keywords_of(ConsistencyOptions)
@@ -266,7 +263,8 @@ def fit_consistency(panel: Panel, *, seed: int = 0, **keys: Any) -> ConsistencyF
         )
     diaries = Diaries.of(panel, options)
     diaries.covariates(options.covariates, options.reference)  # so that a mistake shows before the wait
-    return ConsistencyFit.of(diaries, options, seed, paper_model(diaries, options.priors, *options.models[0]))
+    model = paper_model(diaries, options.priors, *options.models[0])
+    return ConsistencyFit(diaries, options, seed, model).sampled()
 
 
 def check_study(panel: Panel, options: ConsistencyOptions) -> list[str]:
@@ -288,10 +286,6 @@ def check_study(panel: Panel, options: ConsistencyOptions) -> list[str]:
     if len(varying.columns):
         lines.append(f"Compared within patients: {listed(varying.columns)}.")
     return [*lines, *diaries.notices]
-
-
-def agreement_model(options: ConsistencyOptions) -> ScoreModel:
-    return ScoreModel("agreement", options.priors)
 
 
 def paper_model(diaries: Diaries, priors: Priors, threshold: Threshold, grouped: bool) -> ScoreModel:

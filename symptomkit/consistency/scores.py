@@ -10,7 +10,7 @@ from scipy.special import expit
 from symptomkit._util.text import count, listing, plural
 from symptomkit.consistency.counts import tick_counts
 from symptomkit.consistency.sampler.diagnostics import converged, diagnose
-from symptomkit.consistency.sampler.posterior import posteriors
+from symptomkit.consistency.sampler.posterior import Known, posteriors
 from symptomkit.consistency.sampler.start import ScoreModel, Signs
 
 # Why a patient is not ranked: the note in the table, and the reason in a sentence.
@@ -39,9 +39,14 @@ class Scores:
 
     @staticmethod
     def of(
-        model: ScoreModel, signs: Signs, seed: int, index: pd.Index | None = None, brief: bool = False
+        model: ScoreModel,
+        signs: Signs,
+        seed: int,
+        index: pd.Index | None = None,
+        brief: bool = False,
+        known: Known | None = None,
     ) -> "Scores":
-        found, group_draws = posteriors(model, signs, seed, brief)
+        found = posteriors(model, signs, seed, brief, {} if known is None else known)
         draws = np.array([each.draws for each in found])
         flat, (episodes, ticks, answers) = draws.reshape(len(draws), -1), tick_counts(signs)
         table = summarise(score(flat), index).rename(columns={"estimate": "consistency"})
@@ -65,7 +70,7 @@ class Scores:
             [each.runs for each in found], index, ["observed", "replicated", "lower", "upper", "p"]
         )
         return Scores(
-            model, table, draws, group_draws, deviances, check, np.array([each.effort for each in found])
+            model, table, draws, found[0].shared, deviances, check, np.array([each.effort for each in found])
         )
 
     @property

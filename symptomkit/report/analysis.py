@@ -31,17 +31,20 @@ class _Reading(NamedTuple):
 class Analysis:
     """Each model's sections subclass this. Making one is free: the workbench makes one for each choice."""
 
-    def __init__(self, study: Study, private: bool = False) -> None:
-        """A `private` analysis is shown to its author alone, so it names patients as the data file does."""
-        self.study, self.private, self.stamps = study, private, _stamps(study)
-        self._data_key = (study.data, self.stamps)
+    def __init__(self, study: Study, private: bool = False, hasty: bool = False) -> None:
+        """A `private` analysis is shown to its author alone, so it names patients as the data file does.
+
+        A `hasty` one is a first look, which the workbench shows while the real one is computed.
+        """
+        self.study, self.private, self.hasty = study, private, hasty
+        self.data_key = (study.data, _stamps(study))
 
     def cached(self, key: object, compute: Callable[[], Result]) -> Result:
         """`compute()`, unless it was computed for these data and a key with the same repr.
 
         The key must hold all that the result depends on besides the data: a name, the options and the seed.
         """
-        text = repr((self._data_key, key))
+        text = repr((self.data_key, key))
         with _lock:
             if text in _remembered:
                 _remembered.move_to_end(text)

@@ -72,9 +72,17 @@ class Planning:
             truth = Scenario.of({key: _read(key, value) for key, value in typed.items()})
             self.parameters = truth.model_dump(include={*TYPED}) | options
             self.origin, self.doubts, key = "the typed-in probabilities", [], repr(self.parameters)
-        if key not in _plans:
-            _plans[key] = plan_trial(truth, **options)
-        self.plan = _plans[key]
+        self._key, self._truth, self._options = key, truth, options
+
+    @property
+    def is_simulated(self) -> bool:
+        return self._key in _plans
+
+    @property
+    def plan(self) -> Plan:
+        if not self.is_simulated:
+            _plans[self._key] = plan_trial(self._truth, **self._options)
+        return _plans[self._key]
 
 
 def findings(planning: Planning) -> Block:

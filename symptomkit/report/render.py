@@ -35,23 +35,23 @@ def render_report(
     # Not mkdtemp: on Windows its owner-only permissions would stay on the files after they are moved.
     staged, why_no_pdf = Path(out, f".unfinished-{uuid4().hex[:8]}"), ""
     with ExitStack() as stack:
-        kernel = stack.enter_context(running_kernel(Path(study_file), staged, own[0].parent if own else None))
-        # These take as long to load as the kernel takes to start.
-        from symptomkit.report.publish import document, folder
-        from symptomkit.report.publish.notebooks import run_notebooks
-        from symptomkit.report.publish.pdf import print_pdf
-        from symptomkit.report.publish.workbook import write_workbook
-        from symptomkit.study import load_study
+        with running_kernel(Path(study_file), staged, own[0].parent if own else None) as kernel:
+            # These take as long to load as the kernel takes to start.
+            from symptomkit.report.publish import document, folder
+            from symptomkit.report.publish.notebooks import run_notebooks
+            from symptomkit.report.publish.pdf import print_pdf
+            from symptomkit.report.publish.workbook import write_workbook
+            from symptomkit.study import load_study
 
-        if not (study := load_study(study_file)).analyses:
-            raise InputError(
-                f"{study.path.name} asks for no analysis. Add a [states] or a [consistency] section."
-            )
-        stack.enter_context(folder.staging(staged))
-        try:
-            parts = document.assemble(run_notebooks(kernel, study, staged, own, parameters or {}))
-        except InputError as error:
-            raise InputError(f"{study.path.name}: {error}") from None
+            if not (study := load_study(study_file)).analyses:
+                raise InputError(
+                    f"{study.path.name} asks for no analysis. Add a [states] or a [consistency] section."
+                )
+            stack.enter_context(folder.staging(staged))
+            try:
+                parts = document.assemble(run_notebooks(kernel, study, staged, own, parameters or {}))
+            except InputError as error:
+                raise InputError(f"{study.path.name}: {error}") from None
         (staged / "report.html").write_text(document.to_html(parts, study), "utf-8")
         write_workbook(parts.tables, study.title, staged / "tables.xlsx")
         if pdf:

@@ -11,7 +11,6 @@ from symptomkit.errors import InputError
 from symptomkit.report.analysis import Analysis
 from symptomkit.report.blocks import Caution, Output
 from symptomkit.report.page import SectionFunction
-from symptomkit.states.model.options import ModelOptions
 from symptomkit.widgets.controls import Choice, Names, Typed, observed
 from symptomkit.widgets.draft import Draft
 from symptomkit.widgets.editor import Editor
@@ -22,7 +21,6 @@ from symptomkit.widgets.view import View
 
 _ONE_PATIENT = "One patient"
 _MOST_LISTED = 2000
-_FEW_STARTS = 2
 
 
 class Bench(Editor):
@@ -32,8 +30,8 @@ class Bench(Editor):
         super().__init__(section)
         self._sections = sections
         self._shown_version: object = None  # of the study that the preview is of
-        self._last_model: ModelOptions | None = None  # that a search of states chose
-        self._fitted: set[str] = set()  # the searches that have been finished
+        self._last_fit: Any = None
+        self._fitted: set[str] = set()  # what needs no first look, since its fit is at hand
         self._patient: str | None = None
         self.names, self.picker = self._form(section), Form(self._pick)
         self.tabs = observed(
@@ -69,19 +67,19 @@ class Bench(Editor):
             self._current, version = analysis, self._version()
             if tab != _ONE_PATIENT:
                 self.picker.show([])
-        model = repr((draft.model, analysis.stamps))
-        if self._last_model and model not in self._fitted:
-            with suppress(InputError):  # the whole search may still succeed, or else says why not
-                outputs = self._preview_of(self._analysis_of(first_look(draft, self._last_model)), tab)
+        key = repr((analysis.data_key, analysis.fit_key))
+        if key not in self._fitted and (hasty := analysis.first_look(self._last_fit)):
+            with suppress(InputError):  # the whole analysis may still succeed, or else says why not
+                outputs = self._preview_of(hasty, tab)
                 with self.runner.showing():
-                    self.preview.show(outputs, "A first look, from one model and a few starts")
+                    self.preview.show(outputs, "A first look, from a brief run of one model")
         outputs = self._preview_of(analysis, tab)
         with self.runner.showing():
             self._shown_version = version
             self.preview.show(outputs)
+        self._last_fit = analysis.fit
+        self._fitted.add(key)
         if self.section == "states":
-            self._last_model = analysis.fit.options
-            self._fitted.add(model)
             self._show_names(draft, analysis)
 
     def _preview_of(self, analysis: Any, tab: str) -> list[Output]:
@@ -92,7 +90,7 @@ class Bench(Editor):
     def _outputs(self, section: SectionFunction, analysis: Any) -> list[Output]:
         draw = partial(super()._outputs, section, analysis)
         # The function is kept with its outputs, since the key has only its address, which could be reused.
-        return analysis.cached((section, analysis.study), lambda: (draw(), section))[0]
+        return analysis.cached((section, analysis.study, analysis.hasty), lambda: (draw(), section))[0]
 
     def _show_names(self, draft: Draft, analysis: Any) -> None:
         automatic, given = list(analysis.comparison.best.names), as_list(draft.section("states").get("names"))
@@ -125,12 +123,3 @@ class Bench(Editor):
     def _pick(self, form: Form, key: str, patient: str | None) -> None:
         self._patient = patient
         self.refresh()
-
-
-def first_look(draft: Draft, last: ModelOptions) -> Draft:
-    """Of the state models that a draft compares, the one nearest to the `last` choice, searched briefly."""
-    keys = {"starts": _FEW_STARTS, "bootstrap": None, "bootstrap_test": None}
-    for key in ("n_states", "family", "random_effect", "transitions"):
-        allowed, chosen = getattr(draft.study().states, key), getattr(last, key)
-        keys[key] = chosen if not allowed or chosen in allowed else allowed[-1]
-    return draft.with_keys("states", keys)

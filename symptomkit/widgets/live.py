@@ -91,7 +91,7 @@ class LivePage:
     def _outputs(self, section: SectionFunction, analysis: Any) -> list[Output]:
         return as_block(section(analysis)).outputs()
 
-    def _draw(self, section: SectionFunction) -> None:
+    def _draw(self, section: SectionFunction, provisional: str = "") -> None:
         try:
             outputs = self._outputs(section, self._current)
         except Cancelled:
@@ -99,7 +99,7 @@ class LivePage:
         except Exception as error:  # one section's fault does not hide the others
             outputs = Caution(in_words(error)).outputs()
         with self.runner.showing():
-            self._views[section].show(outputs)
+            self._views[section].show(outputs, provisional)
 
     def _explain(self, error: Exception) -> None:
         """Beside the control that was changed, with a way to each other control that the message names."""

@@ -37,6 +37,7 @@ _LABELS = {
     "family": "Model family",
     "seed": "Seed",
 }
+_FEW_TRIALS = {"n_trials": 20, "n_state_trials": 1}
 _KEY = re.compile(r"`(\w+)`|(?:[Tt]he key )'(\w+)'|^(?:In )?([a-z_]+)\b")
 
 
@@ -133,6 +134,14 @@ class Planner(LivePage):
             self.truth.show(_truth_fields(parameters))
             self.design.show(_design_fields(parameters), every=True)
         planning = Planning(parameters)
+        if not planning.is_simulated:
+            self._simulate(Planning(parameters | _FEW_TRIALS))
+            for section in list(self._views):
+                self._draw(section, "A first look, from a few trials")
+        self._simulate(planning)
+
+    def _simulate(self, planning: Planning) -> None:
+        _ = planning.plan
         with self.runner.showing():
             self._current = planning
 

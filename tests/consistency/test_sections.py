@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from small_study import write_study
 
-from symptomkit import InputError, load_study
+from symptomkit import InputError, fit_consistency, load_study
 from symptomkit.consistency import ConsistencyOptions
-from symptomkit.consistency.scores import Scores
+from symptomkit.consistency.sampler import posterior
 from symptomkit.report import consistency
 from symptomkit.report.blocks import Absent
 
@@ -53,10 +53,23 @@ def test_no_patient_is_named_and_labels_stay_text(study, keys):
 def test_new_covariates_sample_no_patient_again(study, monkeypatch):
     fit = analysis_of(study).fit
     consistency.findings(analysis_of(study))
-    monkeypatch.setattr(Scores, "of", None)
+    monkeypatch.setattr(posterior, "run_sampler", None)
     analysis = analysis_of(study, covariates=["age $x$"])
-    assert analysis.fit.published is fit.published and analysis.fit.regress().terms == ("age $x$",)
+    assert analysis.fit.published.equals(fit.published) and analysis.fit.regress().terms == ("age $x$",)
     assert "age $x$" in consistency.findings(analysis).blocks[0].sentences[-1]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_scores_that_are_reused_under_another_min_episodes_are_those_of_a_fresh_fit(tmp_path, grouped):
+    study = load_study(write_study(tmp_path / "study.toml", "consistency"))
+    pd.read_csv(study.files[0]).query("week < 6 or `age $x$` > 50").to_csv(study.files[0], index=False)
+    keys = {"threshold": "product", "grouped": grouped, "min_episodes": 8}
+    everyone = analysis_of(study, **keys | {"min_episodes": 6}).fit
+    analysis = analysis_of(study, **keys)
+    hasty = analysis.first_look(None).fit.patients  # whose brief draws must not be kept
+    fresh = fit_consistency(analysis.panel, seed=analysis.study.seed, **keys).patients
+    assert len(hasty) == len(fresh) < len(everyone.patients)
+    assert analysis.fit.patients.equals(fresh)
 
 
 def test_sections_with_nothing_to_say_are_absent(study):
@@ -75,7 +88,7 @@ def test_a_covariate_that_varies_within_patients_is_reported(tmp_path):
 
 
 def test_a_wrong_covariate_is_refused_before_any_sampling(study, monkeypatch):
-    monkeypatch.setattr(Scores, "of", None)
+    monkeypatch.setattr(posterior, "_sample", None)
     with pytest.raises(InputError, match="Did you mean 'arm'"):
         consistency.findings(analysis_of(study, covariates=["arms"], min_episodes=5))
 

@@ -229,11 +229,11 @@ def test_a_model_that_lacks_a_covariate_names_no_patient(analyse):
 
 def test_names_rename_without_a_new_fit_and_wrong_ones_lose_nothing(analyse):
     analysis = analyse(trial(), names=["well", "ill"])
-    assert analysis.state_names == ["well", "ill"] and "“well” and “ill”" in text(states.findings(analysis))
+    assert analysis.fit.names == ("well", "ill") and "“well” and “ill”" in text(states.findings(analysis))
     too_many = analysis.options.model_copy(update={"names": ("a", "b", "c")})
     wrong = states.ANALYSIS(analysis.study.model_copy(update={"states": too_many}))
     assert wrong.comparison is analysis.comparison
-    assert wrong.state_names == list(wrong.comparison.best.names)
+    assert wrong.fit.names == wrong.comparison.best.names
     assert "must give 2 different names" in text(states.findings(wrong))
 
 

@@ -1,5 +1,7 @@
 """From scored diaries to a regression's design: between patients and, for a covariate that varies, within."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
@@ -26,9 +28,6 @@ from symptomkit.data import Terms
 from symptomkit.errors import InputError
 
 _PART = "part:"  # a column that no covariate can be, since a colon divides terms
-PartScores = dict[
-    tuple[ScoreModel, tuple[str, ...]], Scores
-]  # by the model, and the columns that split the diaries
 
 
 def design_of(
@@ -36,19 +35,18 @@ def design_of(
     scores: Scores,
     options: ConsistencyOptions,
     seed: int,
-    scored: PartScores,
+    score: Callable[[ScoreModel, Signs], Scores],
 ) -> RegressionDesign:
-    """The diaries' parts are scored if they are not yet among those `scored`, and added to them."""
+    """`score` is for the parts of the diaries, where a covariate splits them."""
     constant, varying = diaries.covariates(options.covariates, options.reference)
     kept, within = complete_rows(constant, options.covariates, scores.usable), tuple(varying)
     frame = constant.join(_adjusters(diaries.signs, scores, ADJUSTERS).set_axis(diaries.patients))[kept]
     patients = frame.index
     if within:
         parts, signs = diaries.parts(varying)
-        if (key := (scores.model, within)) not in scored:
-            scored[key] = Scores.of(scores.model, signs, seed)
+        scored = score(scores.model, signs)
         parts = parts.join(_adjusters(signs, scores, ADJUSTERS_WITHIN)).set_index("patient")
-        usable = scored[key].usable & parts.index.isin(patients)
+        usable = scored.usable & parts.index.isin(patients)
         # A patient with no part that can be scored keeps a row, for the comparison between patients.
         frame = frame.join(parts[usable].assign(**{_PART: np.flatnonzero(usable)}))
     adjusters = [name for name in frame if name in ADJUSTERS + ADJUSTERS_WITHIN and frame[name].nunique() > 1]
@@ -71,7 +69,7 @@ def design_of(
     if within:
         part = frame.pop(_PART)
         known = part.notna().to_numpy()
-        draws = scored[key].draws[part[known].to_numpy(int)]
+        draws = scored.draws[part[known].to_numpy(int)]
         strata.append(_within_patients(matrix.loc[known, list(dict.fromkeys(inner))], draws))
         frame = frame[known]
     n_left_out = int(scores.usable.sum() - kept.sum())

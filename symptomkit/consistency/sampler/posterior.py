@@ -1,7 +1,9 @@
 """Each diary's posterior under a model: sampled until it has converged, and then summarised."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
+from typing import Any
 
 import emcee
 import numpy as np
@@ -29,19 +31,30 @@ class Posterior:
     effort: int
     deviances: tuple[float, ...]  # mean deviance, p_DIC, WAIC and p_WAIC
     runs: tuple[float, ...]  # agreement of consecutive episodes: observed, replicates' mean and interval, p
+    shared: np.ndarray  # (parameter, step, walker): log u and log theta
 
 
-def posteriors(model: ScoreModel, signs: Signs, seed: int, brief: bool) -> tuple[list[Posterior], np.ndarray]:
-    """Each diary's posterior, and the draws of log u and log theta (parameter, step, walker).
+Known = dict[tuple[Any, ...], Posterior]
 
-    A `brief` run is long enough for means, such as DIC, and too short for intervals.
+
+def posteriors(model: ScoreModel, signs: Signs, seed: int, brief: bool, known: Known) -> list[Posterior]:
+    """Each diary's posterior. Only those that are not `known` are sampled, and they are added to it.
+
+    A `brief` run is long enough for means, such as DIC, and too short for intervals, so it is not kept.
     """
-    numbers = np.cumsum([sum(sign.shape) for sign in signs]) // _BATCH_ROWS * (not model.groups)
-    batches = [
-        [signs[i] for i in np.flatnonzero(numbers == number).tolist()] for number in np.unique(numbers)
-    ]
+    ticks = tuple(sign.tobytes() for sign in signs)
+    # An ungrouped diary's draws depend on its own ticks alone.
+    everyone = b"|".join(ticks) if model.groups else b""
+    keys = [(model, seed, everyone, i if model.groups else own) for i, own in enumerate(ticks)]
+    if brief and not known.keys() >= {*keys}:
+        known = {}
+    new = {key: sign for key, sign in zip(keys, signs, strict=True) if key not in known}
+    waiting = list(new.values())
+    numbers = np.cumsum([sum(sign.shape) for sign in waiting]) // _BATCH_ROWS * (not model.groups)
+    batches = [[waiting[i] for i in np.flatnonzero(numbers == n).tolist()] for n in np.unique(numbers)]
     done = run_jobs(partial(_sample, model, seed, brief), batches, "Scoring the diaries")
-    return [posterior for batch, _ in done for posterior in batch], done[0][1]
+    known.update(zip(new, chain.from_iterable(done), strict=True))
+    return [known[key] for key in keys]
 
 
 def sampler_of(
@@ -53,7 +66,7 @@ def sampler_of(
     return run_sampler(model, signs, (seed, effort.max()), n_steps, effort * _SWEEPS[model.form], warm_up)
 
 
-def _sample(model: ScoreModel, seed: int, brief: bool, signs: Signs) -> tuple[list[Posterior], np.ndarray]:
+def _sample(model: ScoreModel, seed: int, brief: bool, signs: Signs) -> list[Posterior]:
     """Grouped diaries that have converged keep their results, and run again only because u needs them."""
     found, wanted = dict[int, Posterior](), np.ones(len(signs), bool)
     for effort in _EFFORTS:
@@ -67,7 +80,7 @@ def _sample(model: ScoreModel, seed: int, brief: bool, signs: Signs) -> tuple[li
                 settled = rhat < _BRIEF_RHAT if brief else converged(rhat, ess)
                 summaries = _summarise(model, signs[i], part, seed)
                 found[i] = Posterior(
-                    part[..., -1].astype(float), rhat, ess, bool(settled), effort, *summaries
+                    part[..., -1].astype(float), rhat, ess, bool(settled), effort, *summaries, shared
                 )
         if wanted.all():
             hyperparameters = shared.transpose(2, 0, 1).astype(float)
@@ -76,13 +89,13 @@ def _sample(model: ScoreModel, seed: int, brief: bool, signs: Signs) -> tuple[li
         wanted = np.array([not posterior.converged for posterior in found.values()])
         if not wanted.any():
             break
-    return list(found.values()), hyperparameters
+    return [replace(posterior, shared=hyperparameters) for posterior in found.values()]
 
 
 def _summarise(
-    model: ScoreModel, sign: np.ndarray, chain: np.ndarray, seed: int
+    model: ScoreModel, sign: np.ndarray, part: np.ndarray, seed: int
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    draws, answered = chain.transpose(0, 2, 1).copy(), sign != 0
+    draws, answered = part.transpose(0, 2, 1).copy(), sign != 0
     stream = np.random.SeedSequence(seed).generate_state(N_WALKERS, np.uint64)
 
     def summarise(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,25 +1,17 @@
 """A study's consistency models and regressions, each fitted when a section first needs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 import pandas as pd
 
 from symptomkit.consistency.compare import best_model, model_table
 from symptomkit.consistency.diaries import Diaries
-from symptomkit.consistency.fit import (
-    ConsistencyFit,
-    agreement_model,
-    check_study,
-    paper_model,
-    score_diaries,
-)
+from symptomkit.consistency.fit import ConsistencyFit, check_study, paper_model
 from symptomkit.consistency.options import ConsistencyOptions, Threshold
 from symptomkit.consistency.regression.result import Regression, Selection
 from symptomkit.consistency.reliability import Reliability
-from symptomkit.consistency.sampler.start import ScoreModel
-from symptomkit.consistency.scores import Scores
+from symptomkit.consistency.sampler.posterior import Known
 from symptomkit.data import Terms
 from symptomkit.errors import InputError, anonymous
 from symptomkit.report.analysis import Analysis
@@ -32,11 +24,21 @@ class ConsistencyAnalysis(Analysis):
     def options(self) -> ConsistencyOptions:
         return self.study.consistency or ConsistencyOptions()
 
+    @property
+    def _sampled(self) -> tuple[object, ...]:
+        """All that the scores of a model depend on."""
+        return self.options.min_episodes, self.options.min_gap_hours, self.options.priors, self.study.seed
+
+    @property
+    def fit_key(self) -> object:
+        return self._sampled, self.options.models, self.options.score
+
+    def first_look(self, last: ConsistencyFit | None) -> "ConsistencyAnalysis":
+        """Brief runs, under the first of the paper's models, and without its regression."""
+        return ConsistencyAnalysis(self.study, self.private, hasty=True)
+
     def _cached(self, key: object, compute: Callable[[], Result]) -> Result:
-        """By what every score depends on, so that a new covariate or threshold repeats no sampling."""
-        options = self.options
-        sampled = (options.min_episodes, options.min_gap_hours, options.priors, self.study.seed)
-        return self.cached(("consistency", sampled, key), compute)
+        return self.cached(("consistency", self._sampled, key), compute)
 
     @property
     def diaries(self) -> Diaries:
@@ -54,8 +56,10 @@ class ConsistencyAnalysis(Analysis):
 
     @property
     def fit(self) -> ConsistencyFit:
+        if self.hasty:
+            return self._fit(*self.options.models[0])
         table = self.table
-        return self._fit(*(self.options.models[0] if table is None else best_model(table)))
+        return self._fit(*(self.options.models[0] if table is None else best_model(table))).sampled()
 
     @property
     def groupings(self) -> list[ConsistencyFit]:
@@ -66,22 +70,15 @@ class ConsistencyAnalysis(Analysis):
     @property
     def ranking(self) -> pd.DataFrame:
         """The main scores and ranks. The agreement score's need not wait for the paper's models."""
-        if self.options.score == "paper":
-            return self.fit.patients
-        seed = self.study.seed
-        return self._scores(self.diaries, agreement_model(self.options), seed).with_ranks(seed)
-
-    def _scores(self, diaries: Diaries, model: ScoreModel, seed: int) -> Scores:
-        return self._cached(model, lambda: score_diaries(diaries, model, seed))
+        return (self.fit if self.options.score == "paper" else self._fit(*self.options.models[0])).ranking
 
     def _fit(self, threshold: Threshold, grouped: bool) -> ConsistencyFit:
+        """All fits share their diaries' draws, so a new covariate or `min_episodes` repeats no sampling."""
         diaries, options, seed = self.diaries, self.options, self.study.seed
         model = paper_model(diaries, options.priors, threshold, grouped)
-        # Fits that differ only in their covariates share the scores of the diaries' parts too.
-        first = self._cached(
-            (model, options.score), lambda: ConsistencyFit.of(diaries, options, seed, model, self._scores)
-        )
-        return self._cached((model, options), lambda: replace(first, options=options))
+        known = self.cached(("posteriors", options.priors, seed), Known)
+        fit = ConsistencyFit(diaries, options, seed, model, known, self.hasty)
+        return self._cached((model, options, self.hasty), lambda: fit)
 
     @property
     def reliability(self) -> Reliability:
@@ -112,7 +109,7 @@ class ConsistencyAnalysis(Analysis):
         terms = tuple(
             term for term in regression.terms if not {*regression.within} & {*Terms.variables([term])}
         )
-        published = self.regression(terms, fit.paper, False) if terms else None
+        published = self.regression(terms, fit.paper, False) if terms and not self.hasty else None
         return published if isinstance(published, Regression) else None
 
     @property
@@ -136,4 +133,4 @@ class ConsistencyAnalysis(Analysis):
             except InputError as error:
                 return anonymous(error)
 
-        return self._cached((method.__name__, fit.name, terms, keys), attempt)
+        return self._cached((method.__name__, fit.name, terms, keys, self.hasty), attempt)

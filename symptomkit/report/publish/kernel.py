@@ -14,6 +14,9 @@ from jupyter_core.utils import ensure_event_loop, run_sync
 
 from symptomkit.report import FOLDER_VARIABLE
 
+# The matrices are small, and OpenBLAS's waiting threads would spin on the cores that the fits need.
+_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+
 
 class _ThisPython(AsyncKernelManager):
     """The kernel named python3 may be another of the user's Pythons."""
@@ -47,12 +50,14 @@ def running_kernel(study_file: Path, results: Path, cwd: Path | None) -> Iterato
         try:
             run_sync(manager.start_kernel)(
                 cwd=str(cwd or home),
-                env=os.environ | variables | {"IPYTHONDIR": home},
+                env=_ONE_BLAS_THREAD | os.environ | variables | {"IPYTHONDIR": home},
                 extra_arguments=["--HistoryManager.enabled=False", f"--IPKernelApp.code_to_run={first_code}"],
             )
             yield manager
         finally:
-            if manager.has_kernel:
+            if process := getattr(manager.provisioner, "process", None):
+                process.kill()
+                process.wait()  # the manager would look only every tenth of a second
                 run_sync(manager.shutdown_kernel)(now=True)
             for client in manager.clients:
                 client.stop_channels()

@@ -11,6 +11,8 @@ from symptomkit.states.model.options import StatesOptions
 from symptomkit.states.normality import Normality, check_normality
 from symptomkit.states.results.facade import StatesFit
 
+_FEW_STARTS = 2
+
 
 class StatesAnalysis(Analysis):
     @property
@@ -18,25 +20,32 @@ class StatesAnalysis(Analysis):
         return self.study.states or StatesOptions.of({})
 
     @property
-    def _keys(self) -> dict[str, Any]:
+    def fit_key(self) -> dict[str, Any]:
         """All that the fits depend on."""
         unused = {"names", "robustness", "subgroups"}
         return {"seed": self.study.seed, **self.options.model_dump(exclude=unused)}
 
+    def first_look(self, last: StatesFit | None) -> "StatesAnalysis | None":
+        """Of the models that are compared, the one nearest to the `last` choice, searched briefly."""
+        if last is None:
+            return None
+        keys: dict[str, Any] = {"starts": _FEW_STARTS, "bootstrap": 0, "bootstrap_test": 0}
+        for key in ("n_states", "family", "random_effect", "transitions"):
+            allowed, chosen = getattr(self.options, key), getattr(last.options, key)
+            keys[key] = (chosen if not allowed or chosen in allowed else allowed[-1],)
+        study = self.study.model_copy(update={"states": self.options.model_copy(update=keys)})
+        return StatesAnalysis(study, self.private, hasty=True)
+
     @property
     def comparison(self) -> Comparison:
         """Its states keep the names that their profiles gave them."""
-        return self.cached(("states", self._keys), lambda: compare_states(self.panel, **self._keys))
+        return self.cached(("states", self.fit_key), lambda: compare_states(self.panel, **self.fit_key))
 
     @property
     def fit(self) -> StatesFit:
         """The reported model, under the study's names for its states if they suit it."""
         best = self.comparison.best
         return best if self.why_not_renamed else best.rename(self.options.names)
-
-    @property
-    def state_names(self) -> list[str]:
-        return list(self.fit.names)
 
     @property
     def why_not_renamed(self) -> str:
@@ -56,8 +65,8 @@ class StatesAnalysis(Analysis):
             named = replace(self.comparison, options=self.options, best=self.fit)
             return compare_arms(self.panel, comparison=named)
 
-        return self.cached(("arms", self._keys, self.options.names, self.options.subgroups), compare)
+        return self.cached(("arms", self.fit_key, self.options.names, self.options.subgroups), compare)
 
     @property
     def normality(self) -> Normality | None:
-        return self.cached(("normality", self._keys), lambda: check_normality(self.comparison.best))
+        return self.cached(("normality", self.fit_key), lambda: check_normality(self.comparison.best))

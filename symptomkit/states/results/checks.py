@@ -13,7 +13,7 @@ from symptomkit.states.engine.arrays import Array
 from symptomkit.states.engine.problem import Problem
 from symptomkit.states.inference.decode import Record, records
 from symptomkit.states.results.estimates import estimate
-from symptomkit.states.results.record import FitRecord
+from symptomkit.states.results.record import FitRecord, kept
 
 _MOST_ROWS = 20_000  # a larger study is checked on a random sample of its patients
 _AT_BOUNDARY = 1e-4
@@ -29,6 +29,7 @@ class Checks:
     classification: pd.DataFrame  # visits by likeliest state: their number, and each state's mean probability
 
 
+@kept
 def check(fit: FitRecord) -> Checks:
     problem, items, names = fit.problem, fit.coding.items, fit.names
     if (n_rows := problem.data.length.sum()) > _MOST_ROWS:
@@ -140,6 +141,7 @@ def _correlations(excess: Array, excess_variance: Array, scale: Array) -> pd.Dat
     return pd.DataFrame({"correlation": excess / scale, "z": excess / np.sqrt(excess_variance + 0 * scale)})
 
 
+@kept
 def boundary(fit: FitRecord) -> pd.DataFrame:
     rows = [("initial", "", state, p) for state, p in estimate(fit, "initial").items()]
     rows += [("transition", origin, to, p) for (origin, to), p in estimate(fit, "transition").stack().items()]

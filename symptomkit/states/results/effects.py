@@ -12,13 +12,14 @@ from symptomkit.states.model.covariates import arm_contrasts
 from symptomkit.states.model.parameters import INTERCEPT
 from symptomkit.states.results import between_arms
 from symptomkit.states.results.estimates import DEAD
-from symptomkit.states.results.record import FitRecord
+from symptomkit.states.results.record import FitRecord, kept
 
 PATIENT_INTERCEPT = "patient intercept"
 WILD = 3.0  # a standard error, in logits for one SD of a covariate
 _PARTS = ("items", "initial", "move", "transition", "death")
 
 
+@kept
 def item_effects(fit: FitRecord) -> pd.DataFrame:
     """The arms' effects come first. An aliased term keeps its row, empty."""
     design = fit.coding.designs["items"]
@@ -32,6 +33,7 @@ def item_effects(fit: FitRecord) -> pd.DataFrame:
     return table.reindex(pd.Index(list(terms), name="term"))
 
 
+@kept
 def chain_effects(fit: FitRecord) -> pd.DataFrame:
     """A coefficient that rests on next to no moves is `sparse`: it is the smoothed fit's, with no p-value."""
     labels, scales, quantity = _chain_coefficients(fit)
@@ -50,11 +52,12 @@ def chain_effects(fit: FitRecord) -> pd.DataFrame:
     return table.assign(p=table["p"].mask(sparse), sparse=sparse)
 
 
+@kept
 def term_tests(fit: FitRecord) -> pd.DataFrame:
     """By part and term: the Wald test of all its coefficients. For a single one it is its interval's."""
     contrasts, rows = arm_contrasts(fit.options, fit.coding.arms), {}
     treatment = {str(fit.options.treatment): tuple(contrasts)} if contrasts else {}
-    chain = fit.once("chain_effects", lambda: chain_effects(fit))
+    chain = chain_effects(fit)
     for part in sorted(fit.coding.designs, key=_PARTS.index):
         design = fit.coding.designs[part]
         if part == "items":

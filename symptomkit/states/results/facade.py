@@ -26,7 +26,7 @@ class StatesFit(FitRecord, Printed):
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        return self.once("notices", lambda: notices(self))
+        return notices(self)
 
     def rename(self, names: Sequence[str] | Mapping[str, str]) -> Self:
         """A copy with these names, in order, or with some changed as {old: new}."""
@@ -82,33 +82,33 @@ class StatesFit(FitRecord, Printed):
     @property
     def effects(self) -> pd.DataFrame:
         """Log odds ratios of the treatment and the covariates on every item."""
-        return self.once("effects", lambda: effects.item_effects(self))
+        return effects.item_effects(self)
 
     @property
     def chain_effects(self) -> pd.DataFrame:
         """Log odds (in continuous time, log rates) of the initial state, the transitions and death."""
-        return self.once("chain_effects", lambda: effects.chain_effects(self))
+        return effects.chain_effects(self)
 
     @property
     def boundary(self) -> pd.DataFrame:
         """The probabilities that are estimated at 0 or 1."""
-        return self.once("boundary", lambda: boundary(self))
+        return boundary(self)
 
     # Tests and checks
 
     @property
     def tests(self) -> pd.DataFrame:
         """The joint test of the treatment and of each covariate."""
-        return self.once("tests", lambda: effects.term_tests(self), named=False)
+        return effects.term_tests(self)
 
     @property
     def invariance(self) -> pd.DataFrame:
         """Tests that the states mean the same at each visit, and in each arm."""
-        return self.once("invariance", lambda: invariance.invariance(self), named=False)
+        return invariance.invariance(self)
 
     @property
     def checks(self) -> Checks:
-        return self.once("checks", lambda: check(self))
+        return check(self)
 
     # Patients
 

@@ -6,12 +6,13 @@ from scipy.special import chdtrc
 
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.inference.decode import records
-from symptomkit.states.results.record import FitRecord
+from symptomkit.states.results.record import FitRecord, kept
 
 _MOST_GROUPS = 6  # a longer schedule is tested in runs of visits
 _MOST_SHIFTS = 64  # beyond which the covariates' shift is rounded to a grid
 
 
+@kept
 def invariance(fit: FitRecord) -> pd.DataFrame:
     """The test that no item is shifted in any group, given the states; and the item that departs most."""
     data, visits = fit.problem.data, fit.coding.visits

@@ -12,7 +12,7 @@ from symptomkit.states.results.checks import boundary
 from symptomkit.states.results.effects import WILD, chain_effects, item_effects
 from symptomkit.states.results.estimates import intercept_variance
 from symptomkit.states.results.faults import FEW_VISITS, TWIN_DISTANCE, cancels, empty_states, twin_states
-from symptomkit.states.results.record import FitRecord
+from symptomkit.states.results.record import FitRecord, kept
 from symptomkit.states.search.optima import GRID_TOLERANCE
 
 _EXTREME_SHARE = 0.95
@@ -33,6 +33,7 @@ class Notice(NamedTuple):
         return f"{'Warning' if self.serious else 'Note'}: {self.text}"
 
 
+@kept
 def notices(fit: FitRecord) -> tuple[Notice, ...]:
     found = (
         notice for check in (_estimation, _states, _covariates, _items, _patients) for notice in check(fit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
@@ -139,3 +140,8 @@ class FitRecord:
     def population(self) -> Population:
         gaps = self.coding.relative_gaps(self.options)
         return self.once("population", lambda: Population.of(self.problem.data, gaps), named=False)
+
+
+def kept(result: Callable[[FitRecord], Value]) -> Callable[[FitRecord], Value]:
+    """A function of a fit, computed on first use."""
+    return wraps(result)(lambda fit: fit.once(result.__name__, lambda: result(fit)))
