@@ -18,6 +18,7 @@ from symptomkit._util.options import Options
 from symptomkit.consistency.options import ConsistencyOptions
 from symptomkit.data import DataOptions, Panel, Terms, load_panel
 from symptomkit.data.draft.open_keys import refuse_open
+from symptomkit.data.paths import file_names
 from symptomkit.data.read.table import require_columns
 from symptomkit.errors import InputError
 from symptomkit.migration import migrate
@@ -57,7 +58,7 @@ class Study(Options):
 
         study = cls.of(migrate(keys))
         study._path = Path(path).absolute()
-        if escaped := [file for file in study._file_names if re.search(r"[\x00-\x1f]", file)]:
+        if escaped := [file for file in file_names(dict(study.data)) if re.search(r"[\x00-\x1f]", file)]:
             raise InputError(
                 f"A backslash in the path {escaped[0]!r} was read as a control character. "
                 "A path needs forward slashes."
@@ -71,11 +72,7 @@ class Study(Options):
     @property
     def files(self) -> list[Path]:
         """The data files."""
-        return [self.path.parent / name for name in self._file_names]
-
-    @property
-    def _file_names(self) -> list[str]:
-        return [name for name in (self.data.file, *self.data.patients, self.data.dictionary) if name]
+        return [self.path.parent / name for name in file_names(dict(self.data))]
 
     @property
     def analyses(self) -> list[str]:

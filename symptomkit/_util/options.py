@@ -1,11 +1,23 @@
 """Keywords that serve both a function and its section of the study file."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from inspect import Parameter
-from typing import Any, Literal, ParamSpec, Protocol, Self, TypeVar, cast, get_args, get_origin, overload
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+    overload,
+)
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from symptomkit.errors import InputError, did_you_mean
@@ -13,6 +25,13 @@ from symptomkit.errors import InputError, did_you_mean
 Own = ParamSpec("Own")
 Keys = ParamSpec("Keys")
 Result = TypeVar("Result", covariant=True)
+Value = TypeVar("Value")
+
+Several = Annotated[
+    tuple[Value, ...],
+    BeforeValidator(lambda value: (value,) if isinstance(value, str | int) else value),
+    AfterValidator(lambda values: tuple(dict.fromkeys(values))),
+]
 
 
 class Options(BaseModel):
@@ -83,6 +102,13 @@ def keywords_of(
         return function
 
     return show
+
+
+def as_list(value: Any) -> list[Any]:
+    """A key's one value, or its several, or none."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
 
 
 def choices(annotation: Any) -> tuple[Any, ...]:

@@ -1,10 +1,11 @@
 """The keywords of the consistency model, which are also the study file's [consistency] section."""
 
+from itertools import product
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, StrictBool, field_validator, model_validator
+from pydantic import Field, PositiveFloat, StrictBool, model_validator
 
-from symptomkit._util.options import Options
+from symptomkit._util.options import Options, Several, as_list
 from symptomkit.data.terms import Reference
 from symptomkit.errors import InputError
 
@@ -70,7 +71,7 @@ class ConsistencyOptions(Options):
         "the paper's 24, and you are asked if that would drop over a tenth of the episodes.",
     )
     priors: Priors = Field(default_factory=Priors, description="Priors that differ from the defaults.")
-    covariates: tuple[str, ...] = Field(
+    covariates: Several[str] = Field(
         default=(),
         description='Columns on which the score is regressed, and "a:b" for an interaction. A categorical '
         "one that varies within patients is compared within them.",
@@ -82,11 +83,6 @@ class ConsistencyOptions(Options):
     stepwise: bool = Field(default=True, description="The report selects among the covariates by DIC.")
     sensitivity: bool = Field(default=False, description="The report scores again under six other priors.")
 
-    @field_validator("covariates", mode="before")
-    @classmethod
-    def _one_or_several(cls, terms: object) -> object:
-        return (terms,) if isinstance(terms, str) else terms
-
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:
         if not self.models:
@@ -96,6 +92,4 @@ class ConsistencyOptions(Options):
     @property
     def models(self) -> list[tuple[Threshold, bool]]:
         """Each threshold and grouping that is asked for."""
-        thresholds = self.threshold if isinstance(self.threshold, tuple) else (self.threshold,)
-        groupings = self.grouped if isinstance(self.grouped, tuple) else (self.grouped,)
-        return list(dict.fromkeys((form, grouped) for form in thresholds for grouped in groupings))
+        return list(dict.fromkeys(product(as_list(self.threshold), as_list(self.grouped))))

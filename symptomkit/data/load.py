@@ -75,8 +75,7 @@ def reshape(table: Table, options: DataOptions, folder: Path) -> None:
 def _read(path: Path, sheet: str | None, columns: list, options: DataOptions) -> Table:
     from symptomkit.data.read.files import read_table  # which a panel from a DataFrame has no need to load
 
-    old_names = {new: old for old, new in options.rename.items()}
-    return read_table(path, sheet, options.encoding, [old_names.get(name, name) for name in columns if name])
+    return read_table(path, sheet, options.encoding, [options.in_file(name) for name in columns if name])
 
 
 def _rename(table: Table, names: dict[str, str]) -> set[str]:

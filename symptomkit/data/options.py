@@ -178,6 +178,10 @@ class DataOptions(Options):
         """The one column that reading makes of `visit`."""
         return " / ".join(self.visit_columns) or ("visit" if self.wide else None)
 
+    def in_file(self, name: str) -> str:
+        """A column's or an item's name before `rename`."""
+        return next((old for old, new in self.rename.items() if new == name), name)
+
     def by_item(self, setting: Setting | dict[str, Setting] | None) -> dict[str, Setting]:
         """`levels` or `cut` for each item that it covers. An item's own entry overrides its domain's."""
         if not isinstance(setting, dict):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from symptomkit._util.lazy import cached_property
-from symptomkit._util.options import keywords_of
+from symptomkit._util.options import as_list, keywords_of
 from symptomkit._util.text import count, listing
 from symptomkit.data.load import read_data_file, reshape
 from symptomkit.data.log import Note
@@ -164,7 +164,7 @@ class Panel:
 
     def select(self, patients: Any) -> "Panel":
         """The panel of some of the patients, on the same schedule and scales."""
-        wanted = pd.Index(_several(patients))
+        wanted = pd.Index(as_list(patients))
         if len(unknown := wanted[~wanted.isin(self.patients)]):
             raise InputError(f"The panel has no patient {listing(unknown, 3)}.")
         kept = self.patients[self.patients.isin(wanted)]
@@ -217,7 +217,7 @@ class Panel:
         return f"Panel: {', '.join(count(len(things), noun) for noun, things in sizes.items())}"
 
     def _columns(self, columns: str | Iterable[str]) -> pd.DataFrame:
-        names = list(dict.fromkeys(_several(columns)))
+        names = list(dict.fromkeys(as_list(columns)))
         if taken := [name for name in names if name in self.scales or name == self.options.patient_column]:
             raise InputError(
                 f"{taken[0]!r} is an item or the patient column, so it cannot be a covariate too."
@@ -260,7 +260,3 @@ def require_panel(panel: object) -> None:
             '`Panel.from_frame(frame, patient="id", visit="week", items=[...])`, or with '
             '`load_study("study.toml").load_panel()`.'
         )
-
-
-def _several(names: Any) -> list[Any]:
-    return list(names) if pd.api.types.is_list_like(names) else [names]

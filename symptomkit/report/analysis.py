@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
@@ -37,7 +37,7 @@ class Analysis:
         A `hasty` one is a first look, which the workbench shows while the real one is computed.
         """
         self.study, self.private, self.hasty = study, private, hasty
-        self.data_key = (study.data, _stamps(study))
+        self.data_key = (study.data, stamps(study.files))
 
     def cached(self, key: object, compute: Callable[[], Result]) -> Result:
         """`compute()`, unless it was computed for these data and a key with the same repr.
@@ -83,7 +83,7 @@ class Analysis:
 
 
 def _read(study: Study) -> _Reading:
-    before = _stamps(study)
+    before = stamps(study.files)
     panel = study.load_panel()
     pyarrow.default_memory_pool().release_unused()  # the file's text, whose room the fits cannot reuse
     hashes, secret = [], hashlib.sha256(b"pseudonyms")
@@ -91,10 +91,11 @@ def _read(study: Study) -> _Reading:
         content = path.read_bytes()
         hashes.append((path.name, hashlib.sha256(content).hexdigest()))
         secret.update(content)
-    if _stamps(study) != before:
+    if stamps(study.files) != before:
         raise InputError("A data file changed while it was being read. Try again once it is saved.")
     return _Reading(panel, hashes, int.from_bytes(secret.digest()))
 
 
-def _stamps(study: Study) -> list[tuple[Path, int, int]]:
-    return [(path, path.stat().st_mtime_ns, path.stat().st_size) for path in study.files if path.is_file()]
+def stamps(files: Iterable[Path]) -> list[tuple[Path, int, int]]:
+    """They differ once a file has been written to."""
+    return [(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files if path.is_file()]

@@ -11,6 +11,7 @@ import tomlkit
 
 from symptomkit._util.text import count, listed
 from symptomkit._version import __version__
+from symptomkit.data.paths import with_paths
 from symptomkit.report.analysis import Analysis
 from symptomkit.report.blocks import Bullets, Caution, Listing, Prose, Section, Table
 from symptomkit.study import Study
@@ -54,11 +55,8 @@ def provenance(analysis: Analysis) -> Section:
 def _keys_to_forward(study: Study, private_columns: Collection[str]) -> dict[str, Any]:
     """The keys as written, without the user's folders or the values that could single out a patient."""
     keys = study.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    data = keys["data"]
-    for key in data.keys() & {"file", "dictionary", "patients"}:
-        # A Windows path splits at either kind of slash.
-        names = [PureWindowsPath(file).name for file in (data[key] if key == "patients" else [data[key]])]
-        data[key] = names if key == "patients" else names[0]
+    # A Windows path splits at either kind of slash.
+    keys["data"] = data = with_paths(keys["data"], lambda file: PureWindowsPath(file).name)
     if not study.report.identifiers:
         for key in ("keep_rows", "drop_rows", "died_if", "covariate_missing"):
             for column in data.get(key, {}).keys() & private_columns:

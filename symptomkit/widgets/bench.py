@@ -7,6 +7,7 @@ from typing import Any
 
 import ipywidgets as w
 
+from symptomkit._util.options import as_list
 from symptomkit.errors import InputError
 from symptomkit.report.analysis import Analysis
 from symptomkit.report.blocks import Caution, Output
@@ -16,7 +17,6 @@ from symptomkit.widgets.draft import Draft
 from symptomkit.widgets.editor import Editor
 from symptomkit.widgets.fields import INTERACTIONS
 from symptomkit.widgets.form import Form
-from symptomkit.widgets.values import as_list
 from symptomkit.widgets.view import View
 
 _ONE_PATIENT = "One patient"

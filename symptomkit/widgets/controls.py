@@ -6,7 +6,8 @@ from typing import Any
 
 import ipywidgets as w
 
-from symptomkit.widgets.values import Key, as_list
+from symptomkit._util.options import as_list
+from symptomkit.widgets.values import Key
 
 Setter = Callable[[Any], None]
 _MOST_TICKS = 60  # an export may have hundreds of columns, and each box takes the browser time

@@ -6,14 +6,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from symptomkit._util.options import Options
+from symptomkit._util.options import Options, as_list
 from symptomkit.consistency.options import ConsistencyOptions
 from symptomkit.data import DataOptions, Terms
 from symptomkit.data.draft.guess import Guess
+from symptomkit.data.paths import file_names
 from symptomkit.errors import InputError
 from symptomkit.states.model.options import StatesOptions
 from symptomkit.study import ANALYSES, ReportOptions, Study, read_keys, save_keys
-from symptomkit.widgets.values import Key, as_list
+from symptomkit.widgets.values import Key
 
 Keys = dict[str, Any]
 TOP = ""  # the keys above every section
@@ -59,12 +60,7 @@ class Draft:
 
     @property
     def files(self) -> list[Path]:
-        names = (
-            name
-            for key in ("file", "patients", "dictionary")
-            for name in as_list(self.section("data").get(key))
-        )
-        return [self.path.parent / str(name) for name in names]
+        return [self.path.parent / name for name in file_names(self.section("data"))]
 
     def with_keys(self, section: str, changes: Mapping[str, Any]) -> Self:
         """Set these keys and no others. None unsets a key."""

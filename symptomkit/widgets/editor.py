@@ -18,7 +18,7 @@ from symptomkit.data.draft.guess import with_candidate
 from symptomkit.data.read.table import Unsettled
 from symptomkit.errors import InputError
 from symptomkit.lab import set_current_study
-from symptomkit.report.analysis import Analysis
+from symptomkit.report.analysis import Analysis, stamps
 from symptomkit.report.blocks import Listing
 from symptomkit.study import ANALYSES
 from symptomkit.widgets.controls import button
@@ -143,11 +143,11 @@ class Editor(LivePage):
             with suppress(OSError):  # such as a network drive that is away for a moment
                 self.notice_changes()
 
-    def _file_stamps(self) -> list[tuple[int, int] | None]:
-        return [_stamp(path) for path in (self.draft.path, *self.draft.files)]
+    def _file_stamps(self) -> object:
+        return stamps([self.draft.path, *self.draft.files])
 
     def _version(self) -> str:
-        return repr((self.draft.path, self.draft.keys, self._file_stamps()[1:]))
+        return repr((self.draft.path, self.draft.keys, stamps(self.draft.files)))
 
     def _with_own_section(self, draft: Draft) -> Draft:
         if not self.section or self.section in draft.keys:
@@ -247,10 +247,3 @@ class Editor(LivePage):
         if form.name != self.section:
             self._controls.unfold()
         super()._go_to(form, key)
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        return path.stat().st_mtime_ns, path.stat().st_size
-    except OSError:
-        return None

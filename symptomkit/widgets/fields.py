@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from symptomkit._util.options import Options, choices
+from symptomkit._util.options import Options, as_list, choices
 from symptomkit._util.text import label
 from symptomkit.data import Panel
 from symptomkit.data.draft.open_keys import OPEN
@@ -14,7 +14,7 @@ from symptomkit.states.model.options import MOST_STATES
 from symptomkit.study import ANALYSES
 from symptomkit.widgets.controls import Choice, Domains, Field, Ticks, Typed
 from symptomkit.widgets.draft import SECTIONS, TOP, Draft, Keys
-from symptomkit.widgets.values import Key, as_list, literal
+from symptomkit.widgets.values import Key, literal
 
 INTERACTIONS = "interactions"  # a second control for `covariates`
 _MOST_ARMS = 12

@@ -1,6 +1,5 @@
 """The controls that open a study: an example, a path or an upload."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -9,7 +8,9 @@ from typing import Any
 
 import ipywidgets as w
 
-from symptomkit.data.read.files import read_columns
+from symptomkit._util.options import as_list
+from symptomkit.data.paths import relative, with_paths
+from symptomkit.data.read.files import read_table
 from symptomkit.errors import InputError
 from symptomkit.examples import write_examples
 from symptomkit.lab import MOST_UPLOAD_MB, current_study
@@ -18,7 +19,6 @@ from symptomkit.widgets.controls import observed
 from symptomkit.widgets.draft import TOP, Draft, unused
 from symptomkit.widgets.form import labelled
 from symptomkit.widgets.guessing import guessed
-from symptomkit.widgets.values import as_list
 
 # From the draft that is open to the next. It runs off the main thread, since it has files to read.
 Opener = Callable[[Draft], Draft]
@@ -85,10 +85,13 @@ def opened(paths: Sequence[Path], now: Draft) -> Draft:
     if now.files and _same_columns(main, now.files[0]):
         draft = with_covariates(now, others)
         if main.name == now.files[0].name:
-            return draft.with_keys("data", {"file": _relative(main, now.path)})
+            return draft.with_keys("data", {"file": relative(main, now.path.parent)})
         # Under another name they may be another study's, which must not take this one's file or title.
-        draft = draft.edited("data", "file", _relative(main, now.path)).with_keys(TOP, {"title": main.stem})
-        return _moved(draft, unused(Path(f"{main.stem}.toml")))
+        draft = draft.edited("data", "file", relative(main, now.path.parent)).with_keys(
+            TOP, {"title": main.stem}
+        )
+        data = with_paths(draft.section("data"), lambda name: relative(draft.path.parent / name, Path()))
+        return Draft(unused(Path(f"{main.stem}.toml")), draft.keys | {"data": data})
     if any(main.name == file.name for file in now.files[1:]):
         return with_covariates(now, paths)
     return guessed(main, others)
@@ -101,9 +104,9 @@ def with_covariates(draft: Draft, paths: Sequence[Path]) -> Draft:
     changes: dict[str, Any] = {}
     for path in paths:
         if path.name == Path(data.get("dictionary", "")).name:
-            changes["dictionary"] = _relative(path, draft.path)
+            changes["dictionary"] = relative(path, draft.path.parent)
         else:
-            patients[path.name] = _relative(path, draft.path)
+            patients[path.name] = relative(path, draft.path.parent)
             changes["patients"] = list(patients.values())
     return draft.with_keys("data", changes)
 
@@ -123,7 +126,7 @@ def store_uploads(files: Uploads) -> list[Path]:
 def file_columns(path: Path) -> list[str]:
     """A data file's headers, if it can be read at all."""
     try:
-        return read_columns(path)
+        return list(read_table(path).frame.columns)
     except (InputError, OSError):
         return []
 
@@ -131,22 +134,6 @@ def file_columns(path: Path) -> list[str]:
 def _same_columns(one: Path, other: Path) -> bool:
     mine, theirs = set(file_columns(one)), set(file_columns(other))
     return len(mine & theirs) > len(mine | theirs) / 2
-
-
-def _moved(draft: Draft, path: Path) -> Draft:
-    """As a new study at `path`, with the same files."""
-    data, changes = draft.section("data"), {}
-    for key in data.keys() & {"file", "patients", "dictionary"}:
-        names = [_relative(draft.path.parent / name, path) for name in as_list(data[key])]
-        changes[key] = names if key == "patients" else names[0]
-    return Draft(path, draft.with_keys("data", changes).keys)
-
-
-def _relative(path: Path, study: Path) -> str:
-    try:
-        return Path(os.path.relpath(path, study.parent)).as_posix()
-    except ValueError:  # on another Windows drive
-        return path.resolve().as_posix()
 
 
 def _size(path: Path) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from pydantic import TypeAdapter, ValidationError
 
-from symptomkit._util.options import Options
+from symptomkit._util.options import Options, as_list
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,6 @@ def literal(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
-
-
-def as_list(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 @cache

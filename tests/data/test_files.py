@@ -4,7 +4,7 @@ import pytest
 
 from symptomkit.data import DataOptions, load_panel
 from symptomkit.data.read import table
-from symptomkit.data.read.files import SUFFIXES, read_columns
+from symptomkit.data.read.files import SUFFIXES, read_table
 from symptomkit.errors import InputError
 
 
@@ -55,10 +55,10 @@ def test_an_encoding_other_than_utf8_is_asked_for_and_used(frame, read, tmp_path
     frame = frame.rename(columns={"nausea": name})
     assert list(read(frame, encoding=encoding, items=[name]).responses) == [name]
     if encoding == "utf-8-sig":
-        assert read_columns(tmp_path / "study.csv") == list(frame)
+        assert list(read_table(tmp_path / "study.csv").frame) == list(frame)
     else:
         with pytest.raises(InputError, match="not text in UTF-8.*`encoding`"):
-            read_columns(tmp_path / "study.csv")
+            read_table(tmp_path / "study.csv")
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_repeated_header_must_be_told_apart(frame, read):
 def test_a_damaged_file_gets_a_plain_message(tmp_path, suffix, content):
     (tmp_path / f"study{suffix}").write_bytes(content)
     with pytest.raises(InputError, match=f"study{suffix}"):
-        read_columns(tmp_path / f"study{suffix}")
+        read_table(tmp_path / f"study{suffix}")
 
 
 def test_a_missing_file_suggests_its_neighbour(frame, read):
@@ -108,7 +108,7 @@ def test_a_file_past_a_limit_is_refused(frame, read, tmp_path, monkeypatch):
     with (tmp_path / "big.xlsx").open("wb") as file:
         file.truncate(101_000_000)
     with pytest.raises(InputError, match="the limit for .xlsx is 100 MB"):
-        read_columns(tmp_path / "big.xlsx")
+        read_table(tmp_path / "big.xlsx")
     monkeypatch.setattr(table, "MAX_ROWS", 30)
     with pytest.raises(InputError, match="rows in study.csv; the limit is 30"):
         read(frame)

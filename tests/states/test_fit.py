@@ -259,6 +259,14 @@ def test_many_visits_with_deaths_do_not_make_transitions_by_visit_look_unidentif
     assert could_be_identified(Problem.of(coding.model(options), data))
 
 
+def test_one_patient_in_an_arm_among_thousands_does_not_make_a_model_look_unidentified():
+    frame = simulate_trial(TWO_STATES, 3000, 1)
+    frame["arm"] = np.where(frame["patient"] == frame["patient"].value_counts().idxmax(), "rare", "placebo")
+    options = ModelOptions.of({"n_states": 2, "family": "domain", **TREATED})
+    coding, data = learn(sk.Panel.from_frame(frame, **TWO_STATES.data_keys), options)
+    assert could_be_identified(Problem.of(coding.model(options), data))
+
+
 def test_a_rare_level_does_not_make_a_model_look_unidentified():
     profiles = {"cough": ((0.9, 0.09, 0.01),), "pain": ((0.8, *[0.045] * 4, *[0.004] * 5),)}
     scenario = varied(TWO_STATES, initial=(1,), transition=((1,),), profiles=profiles, domains={})

@@ -10,6 +10,7 @@ import symptomkit as sk
 from symptomkit.states.engine.problem import Problem
 from symptomkit.states.inference import identification
 from symptomkit.states.inference.projection import Population
+from symptomkit.states.inference.uncertainty import STEP, value_and_slopes
 from symptomkit.states.model.coding import learn
 from symptomkit.states.model.options import ModelOptions
 
@@ -57,21 +58,16 @@ def test_a_mean_stay_ends_in_a_move_or_in_death(transitions):
 @pytest.mark.parametrize("seed", range(4))
 def test_patients_scores_add_up_to_the_score(seed):
     problem, point = random_problem(seed)
-    scores = problem.patient_scores(point, np.arange(len(point)))
+    _, scores = value_and_slopes(lambda x: problem.evaluate(x)[0], point, np.arange(len(point)), STEP)
     assert scores.shape == (len(point), len(problem.data))
     np.testing.assert_allclose(scores.sum(axis=1), problem.evaluate(point)[2], atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "n_states, n_items, dropout, settled",
-    [(2, 3, 0.1, True), (4, 5, 0.1, True), (3, 4, 0.1, False), (2, 2, 0.1, False), (2, 6, 1, False)],
-)
-def test_the_theorem_settles_only_what_the_scores_confirm(monkeypatch, n_states, n_items, dropout, settled):
+@pytest.mark.parametrize("n_states, n_items", [(2, 3), (3, 5), (4, 5)])
+def test_what_allmans_theorem_identifies_has_scores_of_full_rank(n_states, n_items):
     profiles = dict(list(TWO_STATES.profiles.items())[:n_items])
-    panel = panel_of(varied(TWO_STATES, profiles=profiles, domains={}, n_visits=2, dropout=dropout), 60)
+    panel = panel_of(varied(TWO_STATES, profiles=profiles, domains={}, n_visits=2, dropout=0.1), 60)
     options = ModelOptions(n_states=n_states, initial_covariates=["arm"], transition_covariates=["arm"])
     coding, data = learn(panel, options)
     problem = Problem.of(coding.model(options), data)
-    assert identification._identified_by_theorem(problem) == settled
-    monkeypatch.setattr(identification, "_identified_by_theorem", lambda _: False)
-    assert not settled or identification.could_be_identified(problem)
+    assert identification.could_be_identified(problem)

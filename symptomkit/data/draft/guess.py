@@ -1,6 +1,5 @@
 """A study's keys, guessed from its data file. What is in doubt is left open, with its candidates."""
 
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from symptomkit.data.draft.layout import Keys, columns_of, guess_layout, likelie
 from symptomkit.data.draft.open_keys import OPEN, Question
 from symptomkit.data.options import DataOptions
 from symptomkit.data.panel import Panel, load_panel
+from symptomkit.data.paths import file_names, relative, with_paths
 from symptomkit.data.read import cells, redcap
 from symptomkit.data.read.files import read_table
 from symptomkit.data.read.table import Table, Unsettled
@@ -25,7 +25,6 @@ from symptomkit.errors import InputError
 
 MOST_ATTEMPTS = 20
 
-_PATHS = ("file", "dictionary", "patients")
 _TREATMENT = (
     "trt(01)?p",
     "arm",
@@ -53,7 +52,7 @@ def guess_study(
 ) -> Guess:
     """Guess around the [data] keys that are `settled`. `others` are files that came with the data."""
     path, folder, settled = Path(data_file), Path(study_path).parent, dict(settled or {})
-    data = {"file": str(path.resolve())} | _with_paths(settled, lambda name: str((folder / name).resolve()))
+    data = {"file": str(path.resolve())} | with_paths(settled, lambda name: str((folder / name).resolve()))
     table = _attempt(lambda keys: read_table(path, keys.get("sheet"), keys.get("encoding")), data, settled)
     if table.frame.empty or table.frame.shape[1] < 3:
         raise InputError(f"{path.name} needs rows of data, with columns for the patient, visit and items.")
@@ -78,7 +77,7 @@ def guess_study(
                 if len(cuts) > 1:
                     data["cut"] = Question("From which answer on is a symptom present?", cuts)
 
-    sections = {"data": _with_paths(data, lambda name: _relative(Path(name), folder)), **analysis}
+    sections = {"data": with_paths(data, lambda name: relative(Path(name), folder)), **analysis}
     questions = {k: x for keys in sections.values() for k, x in keys.items() if isinstance(x, Question)}
     shown = {name: keys | dict.fromkeys(keys.keys() & questions, OPEN) for name, keys in sections.items()}
     return Guess({"title": path.stem, **shown}, questions, remarks)
@@ -134,7 +133,7 @@ def _companions(data: Keys, others: Sequence[Path]) -> dict[str, Table]:
     stem = re.escape(re.sub(r"(?i)(ad)?qs.*$", "", path.stem))
     pattern = re.compile(rf"({stem})?[ _-]?(adsl|dm)|.*dictionary.*", re.IGNORECASE)
     beside = {x.stem.lower(): x for x in sorted(path.parent.iterdir()) if pattern.fullmatch(x.stem)}
-    named_files = [Path(name) for key in _PATHS[1:] for name in pd.Series(data.get(key), dtype=object)]
+    named_files = map(Path, file_names(data))
     tables = {}
     for file in dict.fromkeys(file.resolve() for file in (*others, *beside.values(), *named_files)):
         with suppress(InputError):
@@ -191,15 +190,3 @@ def _is_diary(panel: Panel) -> bool:
     visit = panel.options.visit_column
     episodes = not visit or bool(panel.options.list_column or EPISODE_NAME.search(visit))
     return episodes and len(panel.responses) >= 10 * len(panel.patients)
-
-
-def _with_paths(data: Keys, change: Callable[[str], str]) -> Keys:
-    paths = {key: data[key] for key in _PATHS if key in data}
-    return data | {key: change(x) if isinstance(x, str) else list(map(change, x)) for key, x in paths.items()}
-
-
-def _relative(path: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
-    except ValueError:  # on another Windows drive
-        return path.resolve().as_posix()

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from symptomkit._util.options import as_list
 from symptomkit._util.text import label
 from symptomkit.data.draft.open_keys import Question
 from symptomkit.data.options import DataOptions
@@ -68,8 +69,7 @@ def likeliest(value: Any) -> Any:
 
 def columns_of(table: Table, value: Any) -> list[str]:
     """The table's columns for a key that names one or several."""
-    names = likeliest(value) or []
-    return [column for name in ([names] if isinstance(names, str) else names) if (column := table.find(name))]
+    return [column for name in as_list(likeliest(value)) if (column := table.find(name))]
 
 
 def guess_layout(table: Table, settled: Keys) -> Keys:

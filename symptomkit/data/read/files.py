@@ -50,10 +50,6 @@ def read_table(
         raise InputError(f"{path.name} could not be read as a {suffix} file: {error}") from error
 
 
-def read_columns(path: Path) -> list[str]:
-    return list(read_table(path).frame.columns)
-
-
 def _read_workbook(path: Path, sheet: str | None, expected: Sequence[str]) -> Table:
     from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 

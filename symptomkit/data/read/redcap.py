@@ -107,8 +107,7 @@ def blank_unasked_boxes(table: Table, fields: dict[str, DictionaryRow], options:
     if not checklists:
         return
     _blank_unfilled_forms(table, fields)
-    old_names = {new: old for old, new in options.rename.items()}
-    items = {table.find(old_names.get(item, item)) for item in options.item_names}
+    items = {table.find(options.in_file(item)) for item in options.item_names}
     for name, boxes in checklists.items():
         table.checklists.add(name)
         if marks := [

@@ -21,7 +21,7 @@ MAX_DIVIDERS = 6  # within one entry of a list
 def stack_visits(table: Table, pattern: str, options: DataOptions) -> None:
     """From a row a patient, with columns such as fatigue_t1. Covariates may be named so too."""
     frame = table.frame
-    of_items = match_headers(frame.columns, pattern, items=_file_items(options).values())
+    of_items = match_headers(frame.columns, pattern, items=map(options.in_file, options.item_names))
     if not of_items:
         example = pattern.replace("{item}", options.item_names[0])
         raise InputError(f"No column of {table.name} is named like {example!r}. Check `wide` and `items`.")
@@ -65,12 +65,6 @@ def stack_visits(table: Table, pattern: str, options: DataOptions) -> None:
     ]:
         advice = "If it was asked, give its column a name like the others'."
         table.note(f"Found no column for {listing(absent)}, and took it as not asked. {advice}", warning=True)
-
-
-def _file_items(options: DataOptions) -> dict[str, str]:
-    """Item -> its name in the file."""
-    old_names = {new: old for old, new in options.rename.items()}
-    return {item: old_names.get(item, item) for item in options.item_names}
 
 
 def _loosely(text: str) -> str:
@@ -168,12 +162,12 @@ def spread_items(table: Table, item_column: str, answer_column: str, options: Da
 
 def _item_positions(table: Table, name: str, options: DataOptions) -> np.ndarray:
     """Each row's place in `items`, or -1 for a total or any other row that is not listed there."""
-    wanted = {cells.meaning(old): position for position, old in enumerate(_file_items(options).values())}
+    wanted = {cells.meaning(options.in_file(item)): j for j, item in enumerate(options.item_names)}
     codes, values = cells.distinct(table.frame[name])
     labels = table.labels.get(name, {})
     senses = [(sense, cells.meaning(labels.get(sense))) for sense in map(cells.meaning, values)]
     positions = np.array([wanted.get(code, wanted.get(text, -1)) for code, text in senses], int)
-    for position, old in enumerate(_file_items(options).values()):
+    for position, old in enumerate(map(options.in_file, options.item_names)):
         if position not in positions:
             hint = did_you_mean(old, values) or f" It holds {listing(values, 20)}."
             raise InputError(f"{old!r} is named in `items`, but is not in the column {name!r}.{hint}")
@@ -205,7 +199,7 @@ def list_entries(cell: object, known: Container[float | str] = ()) -> list[str]:
 def split_list(table: Table, name: str, options: DataOptions) -> None:
     """From symptoms listed in one cell, to a column of 0 and 1 for each."""
     table.require([name], "list_column")
-    items = {cells.meaning(old): position for position, old in enumerate(_file_items(options).values())}
+    items = {cells.meaning(options.in_file(item)): j for j, item in enumerate(options.item_names)}
     ignored = set(map(cells.meaning, options.list_ignore))
     known = {*items, *ignored, *NO_SYMPTOMS}
     missing = (cells.BLANKS | set(map(cells.meaning, options.missing))) - ignored

@@ -48,11 +48,7 @@ def consistency_scores(fit: ConsistencyFit, names: pd.Series | None = None) -> g
 
     `names` maps a patient to what the hover text calls them.
     """
-    return ranking_plot(fit.patients, names)
-
-
-def ranking_plot(patients: pd.DataFrame, names: pd.Series | None) -> go.Figure:
-    patients = patients.sort_values(["rank", "consistency"]).assign(place=range(1, len(patients) + 1))
+    patients = fit.ranking.sort_values(["rank", "consistency"]).assign(place=range(1, len(fit.ranking) + 1))
     ranked, crowded, traces = patients["rank"].notna(), len(patients) > CROWD, []
     kinds = (
         ("Ranked", ranked, theme.ACCENT, "circle"),

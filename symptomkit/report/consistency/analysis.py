@@ -68,9 +68,9 @@ class ConsistencyAnalysis(Analysis):
         return [self._fit(*model).paper for model in sorted(self.options.models) if model[0] == threshold]
 
     @property
-    def ranking(self) -> pd.DataFrame:
-        """The main scores and ranks. The agreement score's need not wait for the paper's models."""
-        return (self.fit if self.options.score == "paper" else self._fit(*self.options.models[0])).ranking
+    def main(self) -> ConsistencyFit:
+        """For the main score alone. The agreement score need not wait for the paper's models."""
+        return self.fit if self.options.score == "paper" else self._fit(*self.options.models[0])
 
     def _fit(self, threshold: Threshold, grouped: bool) -> ConsistencyFit:
         """All fits share their diaries' draws, so a new covariate or `min_episodes` repeats no sampling."""

@@ -43,10 +43,10 @@ def scores(analysis: ConsistencyAnalysis) -> Section:
 
 
 def score_figure(analysis: ConsistencyAnalysis) -> Figure:
-    patients = analysis.ranking
+    fit = analysis.main
     name = "agreement score" if analysis.options.score == "agreement" else "paper's score"
-    caption = f"The {name} of each of {count(len(patients), 'patient')}, with its 95% interval."
-    return Figure(figures.ranking_plot(patients, analysis.aliases), caption)
+    caption = f"The {name} of each of {count(len(fit.ranking), 'patient')}, with its 95% interval."
+    return Figure(figures.consistency_scores(fit, analysis.aliases), caption)
 
 
 def score_table(analysis: ConsistencyAnalysis) -> Table:

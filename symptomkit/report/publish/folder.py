@@ -6,7 +6,6 @@ A file without its hash there is the user's, whether they made it or edited ours
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from symptomkit.data.paths import relative
 from symptomkit.errors import InputError
 from symptomkit.report.publish.document import render
 from symptomkit.study import Study
@@ -51,9 +51,7 @@ def staging(staged: Path) -> Iterator[Path]:
 def publish(staged: Path, study: Study, out: Path) -> Path:
     """Move a finished report's files into its folder, all of them or none, and give that folder."""
     hashes = {path.name: _hash(path) for path in sorted(staged.iterdir())}
-    source = str(study.path.resolve())
-    with suppress(ValueError):  # on another drive
-        source = os.path.relpath(source, out.resolve())
+    source = Path(relative(study.path, out))
     with _record(out) as reports:
         try:
             name = _folder_name(study.path.stem, source, hashes, reports, out)
@@ -64,9 +62,9 @@ def publish(staged: Path, study: Study, out: Path) -> Path:
                 f"Cannot write the report to {out} ({error.strerror}). Close any of its files that are open, "
                 "or choose another folder with --out. An earlier report there is unchanged."
             ) from None
-        for earlier in [other for other, report in reports.items() if report["study"] == source]:
+        for earlier in [other for other, report in reports.items() if Path(report["study"]) == source]:
             del reports[earlier]
-        reports[name] = {"study": source, "title": study.title, "files": list(hashes), "hashes": hashes}
+        reports[name] = {"study": str(source), "title": study.title, "files": list(hashes), "hashes": hashes}
     return out / name
 
 
@@ -95,19 +93,19 @@ def _record(out: Path) -> Iterator[dict[str, _Entry]]:
         unfinished.replace(path)
 
 
-def _folder_name(stem: str, source: str, files: Iterable[str], reports: dict[str, _Entry], out: Path) -> str:
+def _folder_name(stem: str, source: Path, files: Iterable[str], reports: dict[str, _Entry], out: Path) -> str:
     """The stem, or else stem-2, stem-3 ... to spare another study's report or a user's own files."""
 
     def is_free(name: str) -> bool:
         folder, ours = out / name, set()
         for other, report in reports.items():
             if folder.exists() and (out / other).exists() and folder.samefile(out / other):
-                if report["study"] != source and (out / report["study"]).exists():
+                if Path(report["study"]) != source and (out / report["study"]).exists():
                     return False
                 ours = _untouched(folder, report)
         return not any((folder / file).exists() for file in {*files} - ours)
 
-    earlier = [name for name, report in reports.items() if report["study"] == source]
+    earlier = [name for name, report in reports.items() if Path(report["study"]) == source]
     names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
     return next(filter(is_free, chain(earlier, names)))
 

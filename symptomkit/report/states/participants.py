@@ -55,7 +55,7 @@ def trends(analysis: StatesAnalysis) -> Block:
 
 def _leavers(fit: StatesFit) -> Prose | None:
     """Set the trend of whoever answered against that of the same patients throughout."""
-    scores = score_grid(fit.panel, TOTAL).iloc[:, [0, -1]]
+    scores = pd.DataFrame(score_grid(fit.panel, TOTAL)[:, [0, -1]])
     both = scores.dropna()
     if len(both) < 5 or len(both) > 0.95 * scores.count().iloc[0]:
         return None

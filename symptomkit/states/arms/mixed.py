@@ -15,10 +15,11 @@ from scipy.optimize import minimize_scalar
 
 from symptomkit.data import Panel
 from symptomkit.data.terms import aliased
-from symptomkit.states.arms.trial import Trial, crossed, score_grid, t_table
+from symptomkit.states.arms.trial import Trial, crossed, t_table
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.model.options import ModelOptions, StatesOptions
 from symptomkit.states.results.between_arms import FEWEST_PATIENTS
+from symptomkit.states.results.observed import score_grid
 
 
 class Estimate(NamedTuple):

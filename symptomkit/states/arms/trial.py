@@ -13,8 +13,8 @@ from symptomkit.errors import InputError
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.model.covariates import arm_codes, arm_contrasts, arm_names
 from symptomkit.states.model.options import ModelOptions, StatesOptions
-from symptomkit.states.model.schedule import on_grid
 from symptomkit.states.results.between_arms import FEWEST_PATIENTS
+from symptomkit.states.results.observed import score_grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,10 +107,6 @@ class Trial:
         if not self.visit_weights[arm - 1].any():
             return f"at no visit do both arms have {FEWEST_PATIENTS} patients with a score"
         return "the scores do not vary within the arms"
-
-
-def score_grid(panel: Panel, score: str) -> Array:
-    return on_grid(panel, panel.scores[[score]], np.nan)[..., 0]
 
 
 def _constant_covariates(panel: Panel, options: ModelOptions) -> pd.DataFrame:

@@ -12,7 +12,6 @@ from symptomkit.states.model.parameters import FAINT_RIDGE, Model
 from symptomkit.states.model.sequences import Sequences
 
 _GRIDS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096)
-_NUDGE = 2e-7
 
 # Once glibc has freed an array this large it keeps as much, and stops paging in each E-step's tables afresh.
 np.empty(30_000_000, np.uint8)
@@ -37,12 +36,6 @@ class Problem:
             self.blocks, self.model.structure(pseudo_count=pseudo_count), point
         )
         return logliks, log_prior, sums.score
-
-    def patient_scores(self, point: Array, places: Array) -> Array:
-        """(places, N) the slope of each patient's log-likelihood in each of those parameters."""
-        logliks, unit = self.evaluate(point)[0], np.arange(len(point))
-        nudged = np.array([self.evaluate(point + _NUDGE * (unit == k))[0] for k in places])
-        return (nudged.reshape(-1, len(logliks)) - logliks) / _NUDGE
 
     def climb(
         self, points: Array, stop: Stop, ridge: float = FAINT_RIDGE, pseudo_count: float = 0.0

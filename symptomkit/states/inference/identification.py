@@ -6,6 +6,7 @@ from symptomkit.states.engine.arrays import Array
 from symptomkit.states.engine.problem import Problem
 from symptomkit.states.inference.decode import records
 from symptomkit.states.inference.redraw import redraw
+from symptomkit.states.model.sequences import Sequences
 
 _PLENTY = 1000  # possible answers at one visit: enough to tell 10 states apart (Allman et al. 2009)
 _SINGULAR = 1e-7  # of the largest singular value; the differences below are good to about 1e-9
@@ -14,7 +15,7 @@ _SINGULAR = 1e-7  # of the largest singular value; the differences below are goo
 def could_be_identified(problem: Problem) -> bool:
     """By this design, whatever the answers: whether patients' scores at an arbitrary point have full rank."""
     model, rng = problem.model, np.random.default_rng(0)
-    if np.log(np.diff(model.first_cell)).sum() > np.log(_PLENTY) or _identified_by_theorem(problem):
+    if np.log(np.diff(model.first_cell)).sum() > np.log(_PLENTY):
         return True
     if model.random_effect == "normal":
         model = model.with_nodes(16)
@@ -29,9 +30,19 @@ def could_be_identified(problem: Problem) -> bool:
         slopes /= 1 + slopes.shape[-1]  # many together would put a visit's moves or deaths at 0 or 1
     parts.death[:] -= np.log(2 * problem.data.survival.shape[1])  # so that most live to the last visit
     # Full rank among a few patients settles it. Without that, some outcome may just not have been drawn.
-    sizes = 4 * model.n_params, max(len(problem.data), 30 * model.n_params)
-    samples = (problem.data.take(np.arange(size) % len(problem.data)) for size in sizes)
+    chances = _leverage(problem.data)
+    samples = (problem.data.take(rng.choice(len(chances), k * model.n_params, p=chances)) for k in (4, 30))
     return any(_has_full_rank(Problem.of(model, redraw(model, point, data, rng)), point) for data in samples)
+
+
+def _leverage(data: Sequences) -> Array:
+    """Each patient's share of the design, so that a rare arm, level or item is drawn often."""
+    by_visit = data.codes >= 0, data.shift, data.transition, data.move, data.death
+    design = np.hstack(
+        [data.initial, *(each.sum(axis=1, where=data.in_chain[..., None]) for each in by_visit)]
+    )
+    leverage = (design * np.linalg.pinv(design, 1e-9).T).sum(axis=1)
+    return leverage / leverage.sum()
 
 
 def _has_full_rank(problem: Problem, point: Array) -> bool:
@@ -39,25 +50,6 @@ def _has_full_rank(problem: Problem, point: Array) -> bool:
     scores = [problem.evaluate(point + step)[0] - problem.evaluate(point - step)[0] for step in steps]
     singular = np.linalg.svd(scores, compute_uv=False)
     return bool(singular[-1] > _SINGULAR * singular[0])
-
-
-def _identified_by_theorem(problem: Problem) -> bool:
-    """Without an intercept, one visit's 2 log2(S) + 1 items tell S free states apart (Allman et al. 2009).
-
-    The covariates' effects then follow, if the fully answered visits have designs of full rank.
-    """
-    model, data = problem.model, problem.data
-    free_states = model.attributes is None and model.random_effect == "none"
-    enough_items = (np.diff(model.first_cell) > 1).sum() > 2 * np.ceil(np.log2(model.n_states))
-    if not (free_states and enough_items) or model.continuous or model.death_terms is not None:
-        return False
-    full = data.codes.min(axis=2) >= 0
-    designs = (
-        np.column_stack([full[full], data.shift[full]]),
-        data.initial[full[:, 0]],
-        data.transition[:, 1:][full[:, 1:] & full[:, :-1]],
-    )
-    return all(design.size and np.linalg.matrix_rank(design) == design.shape[1] for design in designs)
 
 
 def moves_the_states(problem: Problem, point: Array, flat_directions: Array) -> bool:

@@ -23,7 +23,7 @@ Scale = Literal["effect", "difference", "probability", "positive", "variance"]
 Quantity = Callable[[Array], Array]
 
 _SIDES = np.array([[-1], [1]])
-_STEP = 2e-7  # of the forward differences of the exact score
+STEP = 2e-7  # of the forward differences of the exact score
 _FLAT = 1e-4  # information; a standard error of 100 logits
 _PSEUDO_COUNT = 0.5
 
@@ -122,23 +122,27 @@ def information(
     problem: Problem, point: Array, free: Array, pseudo_count: float = 0.0
 ) -> tuple[Array, Array]:
     """The observed information's rows for the parameters `free`, and the patients' own scores in them."""
-    logliks, _, score = problem.evaluate(point, pseudo_count)
+
+    def score_and_logliks(point: Array) -> Array:
+        logliks, _, score = problem.evaluate(point, pseudo_count)
+        return np.append(score, logliks)
+
     batches = np.array_split(np.flatnonzero(free), min(2 * len(problem.blocks), free.sum()))
-    differentiate = partial(_differences, problem, point, pseudo_count, logliks, score)
-    slopes, scores = map(np.vstack, zip(*run_jobs(differentiate, batches, "Standard errors"), strict=True))
+    found = run_jobs(
+        partial(value_and_slopes, score_and_logliks, point, step=STEP), batches, "Standard errors"
+    )
+    slopes, scores = np.hsplit(np.vstack([slopes for _, slopes in found]), [len(point)])
     slopes[:, free] = (slopes[:, free] + slopes[:, free].T) / 2
     return -slopes, scores - scores.mean(axis=1, keepdims=True)
 
 
-def _differences(
-    problem: Problem, point: Array, pseudo_count: float, logliks: Array, score: Array, places: Array
+def value_and_slopes(
+    quantity: Quantity, point: Array, places: Array, step: float = 1e-6
 ) -> tuple[Array, Array]:
-    """The slopes of the score and of each patient's log-likelihood, a row for each parameter."""
-    unit = np.arange(len(point))
-    nudged = [problem.evaluate(point + _STEP * (unit == k), pseudo_count) for k in places]
-    return (np.array([each[2] for each in nudged]) - score) / _STEP, (
-        np.array([each[0] for each in nudged]) - logliks
-    ) / _STEP
+    """A quantity, flattened, and its forward differences (places, values) in those parameters."""
+    value, unit = np.ravel(quantity(point)), np.arange(len(point))
+    nudged = np.array([np.ravel(quantity(point + step * (unit == k))) for k in places])
+    return value, (nudged.reshape(len(places), len(value)) - value) / step
 
 
 def _inverse(values: Array, vectors: Array, free: Array) -> Array:
@@ -149,10 +153,8 @@ def _inverse(values: Array, vectors: Array, free: Array) -> Array:
 
 def _delta(quantity: Quantity, point: Array, over: slice, *covariances: Array) -> tuple[Array, Array]:
     """A quantity, and the largest of its standard errors."""
-    estimate, unit = np.ravel(quantity(point)), np.arange(len(point))
-    places = unit[over][covariances[0].diagonal()[over] > 0]
-    slopes = np.array([np.ravel(quantity(point + 1e-6 * (unit == k))) - estimate for k in places]) / 1e-6
-    slopes = slopes.reshape(len(places), len(estimate))
+    places = np.arange(len(point))[over][covariances[0].diagonal()[over] > 0]
+    estimate, slopes = value_and_slopes(quantity, point, places)
     variances = [
         (covariance[np.ix_(places, places)] @ slopes * slopes).sum(axis=0) for covariance in covariances
     ]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from symptomkit._util.text import count, label
 from symptomkit.data import Panel, Terms
 from symptomkit.data.read.cells import fold
 from symptomkit.data.terms import guess_control
@@ -23,22 +24,18 @@ class Rows(NamedTuple):
     used: Array  # the rows that the likelihood reads
 
 
-def _arm_name(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
 def arm_names(panel: Panel, options: ModelOptions) -> tuple[str, ...]:
     """The control, and then the other arms."""
     if options.treatment is None:
         return ()
     values = panel.by_patient([options.treatment])[options.treatment].dropna().drop_duplicates().sort_values()
-    names = [_arm_name(value) for value in values]
+    names = [label(value) for value in values]
     if not 2 <= len(names) <= 12:
         raise InputError(f"A treatment needs 2 to 12 arms, and {options.treatment!r} has {len(names)}.")
     by_folded = {name.casefold(): name for name in names}
     if options.control is None:
         control = guess_control(names) or names[0]
-    elif (control := by_folded.get(_arm_name(options.control).strip().casefold(), "")) == "":
+    elif (control := by_folded.get(label(options.control).strip().casefold(), "")) == "":
         hint = did_you_mean(options.control, names) or f" The arms are {', '.join(names)}."
         raise InputError(f"The control {options.control!r} is not an arm of {options.treatment!r}.{hint}")
     return (control, *(name for name in names if name != control))
@@ -114,11 +111,10 @@ def covariate_rows(
 ) -> tuple[dict[str, Terms], dict[str, Rows], Array]:
     """Each part's terms (learnt here unless given) and rows, and each patient's arm."""
     for column, lacking in _lacking(panel, options, answered).items():
-        if lacking.any():
-            i, t = np.argwhere(lacking)[0]
+        if n := lacking.any(axis=1).sum():
             raise PatientError(
-                f"The model needs {column!r}, which is empty for {lacking.any(axis=1).sum()} patients",
-                f"patient {panel.patients[i]} at visit {panel.visits[t]}",
+                f"The model needs {column!r}, which is empty for {count(n, 'patient')}",
+                schedule.first_of(panel, lacking),
                 "Fill it in, or set drop_incomplete = true to leave them out.",
             )
     n_patients, n_visits = answered.shape
@@ -219,7 +215,7 @@ def arm_codes(panel: Panel, options: ModelOptions, arms: tuple[str, ...]) -> Arr
     if not arms:
         return np.zeros(len(panel.patients), int)
     codes, values = pd.factorize(panel.by_patient([str(options.treatment)]).iloc[:, 0])
-    names = [_arm_name(value) for value in values]
+    names = [label(value) for value in values]
     if unknown := set(names) - set(arms):
         raise InputError(f"The arm {unknown.pop()!r} is not one of the fitted arms, {', '.join(arms)}.")
     return np.array([arms.index(name) for name in names])[codes]

@@ -1,32 +1,20 @@
 """The keywords of `fit_states` and `compare_states`, which are also the keys of [states]."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from symptomkit._util.options import Options
+from symptomkit._util.options import Options, Several
 from symptomkit.data.terms import Reference
 from symptomkit.errors import InputError
 
 MOST_STATES = 10
 
-Value = TypeVar("Value")
 Family = Literal["plain", "domain"]
 RandomEffect = Literal["none", "normal", "discrete"]
 Transitions = Literal["constant", "by_visit", "continuous"]
 StateCount = Annotated[int, Field(ge=1, le=MOST_STATES)]
 Resamples = Annotated[int, Field(ge=0, le=10_000)]
-
-
-def _as_several(value: Any) -> Any:
-    return (value,) if isinstance(value, str | int) else value
-
-
-Several = Annotated[
-    tuple[Value, ...],
-    BeforeValidator(_as_several),
-    AfterValidator(lambda values: tuple(dict.fromkeys(values))),
-]
 
 
 class _SharedOptions(Options):

@@ -35,6 +35,12 @@ def answered(panel: Panel) -> Array:
     return panel.attendance() == ANSWERED
 
 
+def first_of(panel: Panel, where: Array) -> str:
+    """The first visit that is marked in `where` (N, T), for an error."""
+    i, t = np.argwhere(where)[0]
+    return f"patient {panel.patients[i]} at visit {panel.visits[t]}"
+
+
 def typical_gaps(panel: Panel) -> Array:
     """(T - 1,) between the scheduled visits. A screening visit with no time gets the shortest."""
     if panel.visit_times is None:
@@ -75,10 +81,9 @@ def patient_gaps(panel: Panel, answered: Array, typical: Array) -> Array:
     }
     for fault, where in faults.items():
         if where.any():
-            i, t = np.argwhere(where)[0]
             raise PatientError(
                 f"The time column {panel.options.time!r} {fault} in {count(where.sum(), 'row')}",
-                f"patient {panel.patients[i]} at visit {panel.visits[t]}",
+                first_of(panel, where),
                 'Correct them, or set transitions = "constant".',
             )
     n_visits = answered.shape[1]

@@ -10,13 +10,13 @@ import pandas as pd
 from pydantic import Field, model_validator
 from scipy.special import bdtr, betaincinv, ndtri
 
-from symptomkit._util.options import Options, keywords_of
+from symptomkit._util.options import Options, Several, keywords_of
 from symptomkit._util.parallel import run_jobs
 from symptomkit._util.printing import Printed
 from symptomkit.errors import InputError
 from symptomkit.states.fit import fit_states
 from symptomkit.states.model.coding import MOST_CELLS
-from symptomkit.states.model.options import MOST_STATES, Family, ModelOptions, Several
+from symptomkit.states.model.options import MOST_STATES, Family, ModelOptions
 from symptomkit.states.planning.simulated_trials import (
     INTERVAL,
     OUTCOMES,

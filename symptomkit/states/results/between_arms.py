@@ -14,7 +14,7 @@ from symptomkit.data import Terms
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.engine.em import Stop
 from symptomkit.states.engine.problem import Problem
-from symptomkit.states.inference.uncertainty import Quantity
+from symptomkit.states.inference.uncertainty import STEP, Quantity, value_and_slopes
 from symptomkit.states.model.covariates import arm_contrasts, baseline_terms
 from symptomkit.states.model.sequences import UNKNOWN
 from symptomkit.states.results.record import FitRecord
@@ -71,7 +71,8 @@ def _null_scores(fit: FitRecord) -> NullScores:
     Problem.of(model, replace(data, **without)).climb(point, Stop(1e-5, 500), ridge=1e-6)
 
     places = np.flatnonzero(of_arms)
-    scores = Problem.of(model, replace(data, **centred)).patient_scores(point[0], places)
+    problem = Problem.of(model, replace(data, **centred))
+    _, scores = value_and_slopes(lambda x: problem.evaluate(x)[0], point[0], places, STEP)
     total, scatter = np.zeros(model.size), np.zeros((model.size, model.size))
     total[places], scatter[np.ix_(places, places)] = scores.sum(axis=1), len(data) * np.cov(scores)
     followed = data.arm[data.answered[:, fit.coding.first_treated :].any(axis=1)]
@@ -107,10 +108,10 @@ def score_statistic(fit: FitRecord, slopes: Array) -> float:
 
 def slopes_of(fit: FitRecord, quantity: Quantity) -> Array:
     """(quantities, parameters) at the smoothed fit, where no probability is 0."""
-    point, value = fit.uncertainty.smoothed_point, np.ravel(quantity(fit.uncertainty.smoothed_point))
-    slopes, unit = np.zeros((len(value), len(point))), np.arange(len(point))
-    for k in np.flatnonzero(fit.model.free(fit.point)):
-        slopes[:, k] = (np.ravel(quantity(point + 1e-6 * (unit == k))) - value) / 1e-6
+    free = fit.model.free(fit.point)
+    value, of_free = value_and_slopes(quantity, fit.uncertainty.smoothed_point, np.flatnonzero(free))
+    slopes = np.zeros((len(value), len(free)))
+    slopes[:, free] = of_free.T
     return slopes
 
 

@@ -26,7 +26,7 @@ def score_means(panel: Panel, arms: pd.Categorical | None = None, run: int = 1) 
     first = panel.visits[::run].repeat(run)[: len(panel.visits)]
     tables = {}
     for score in panel.scores:
-        values = score_grid(panel, score)
+        values = pd.DataFrame(score_grid(panel, score), columns=panel.visits)
         grouped = _by_arm(values.T.groupby(first, sort=False).mean().T if run > 1 else values, arms)
         n, mean = grouped.count().stack(), grouped.mean().stack()
         reach = stdtrit(n - 1, 0.975) * grouped.sem().stack()
@@ -36,9 +36,9 @@ def score_means(panel: Panel, arms: pd.Categorical | None = None, run: int = 1) 
     return pd.concat(tables, names=["score", "arm", "visit"])
 
 
-def score_grid(panel: Panel, score: str) -> pd.DataFrame:
+def score_grid(panel: Panel, score: str) -> np.ndarray:
     """Patients by visits, with NaN where there is no score."""
-    return pd.DataFrame(on_grid(panel, panel.scores[[score]], np.nan)[..., 0], columns=panel.visits)
+    return on_grid(panel, panel.scores[[score]], np.nan)[..., 0]
 
 
 def _by_arm(table: pd.DataFrame, arms: pd.Categorical | None) -> "pd.api.typing.DataFrameGroupBy":
