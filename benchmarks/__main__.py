@@ -11,6 +11,7 @@ BENCHMARKS = (
     "reading",
     "workbench",
     "planning times",
+    "features",
     "large_reports",
 )
 

@@ -31,7 +31,8 @@ class ConsistencyAnalysis(Analysis):
 
     @property
     def fit_key(self) -> object:
-        return self._sampled, self.options.models, self.options.score
+        """All that the sampling depends on. A covariate may split the diaries."""
+        return self._sampled, self.options.models, self.options.score, self.options.covariates
 
     def first_look(self, last: ConsistencyFit | None) -> "ConsistencyAnalysis":
         """Brief runs, under the first of the paper's models, and without its regression."""
