@@ -37,6 +37,7 @@ class Form(w.Box):
         self.fields: dict[str, Field] = {}
         self.rows: dict[str, w.Widget] = {}  # of the fields that are shown
         self.message = Message()
+        self.places: dict[str, w.Box] = {}
         self._message_after: str | None = None
         self._needed: set[str] = set()  # keys that have been set or named: a control stays once it is there
         self._left_out: set[str] = set()
@@ -82,10 +83,11 @@ class Form(w.Box):
     def _lay_out(self) -> None:
         shown = [f for f in self.fields.values() if f.label or self._every or f.key in self._needed]
         self.rows = {field.key: self.rows.get(field.key) or self._row(field) for field in shown}
-        children = list(self.rows.values())
-        after = self.rows.get(self._message_after or "")
-        children.insert(children.index(after) + 1 if after else len(children), self.message)
-        self.children = children
+        # A box draws afresh every child after one that changes, which would wipe text that is half typed.
+        self.places = {key: self.places.get(key) or w.Box().add_class("sk-place") for key in self.rows}
+        for key, place in self.places.items():
+            place.children = [self.rows[key], *[self.message] * (key == self._message_after)]
+        self.children = [*self.places.values(), *[self.message] * (self._message_after not in self.rows)]
 
     def _row(self, field: Field) -> w.Widget:
         def tell(value: Any) -> None:

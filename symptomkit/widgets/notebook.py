@@ -1,7 +1,9 @@
 """What a kernel can tell of the notebook that it runs."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from IPython import get_ipython
 
@@ -14,6 +16,27 @@ def is_live() -> bool:
     """Whether someone is at this notebook: JupyterLab offers a keyboard, and papermill does not."""
     kernel = getattr(get_ipython(), "kernel", None)
     return bool(kernel and kernel.get_parent()["content"].get("allow_stdin"))
+
+
+@contextmanager
+def answering_controls() -> Iterator[None]:
+    """While a cell awaits, ipykernel 7.4 takes a control's change but never says that it has finished.
+
+    The browser would hold back every later change of that control, for good.
+    """
+    kernel = get_ipython().kernel
+    handle = kernel.shell_handlers["comm_msg"]
+
+    def answer(*message: Any) -> None:
+        handle(*message)
+        for state in ("idle", "busy"):  # the cell is still running
+            kernel.send_response(kernel.iopub_socket, "status", {"execution_state": state})
+
+    kernel.shell_handlers["comm_msg"] = answer
+    try:
+        yield
+    finally:
+        kernel.shell_handlers["comm_msg"] = handle
 
 
 def refuse_unknown_parameters(expected: Collection[str]) -> None:

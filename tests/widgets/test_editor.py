@@ -65,7 +65,7 @@ def test_a_message_stands_beside_its_cause_and_leads_to_the_key_that_it_names(ed
     form = editor.form["data"]
     editor.change(form, "item_column", "arm")
     assert settled(editor.runner).startswith("Stopped")
-    assert form.children[form.children.index(form.rows["item_column"]) + 1] is form.message
+    assert form.places["item_column"].children == (form.rows["item_column"], form.message)
     assert list(form.message.actions) == ["Go to: answer_column"] and "answer_column" in form.rows
     editor.undo()
     assert settled(editor.runner) == UP_TO_DATE and not form.message.text

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
@@ -101,6 +102,22 @@ def test_a_grouped_fit_follows_the_controls(browser, lab):
         notebook.wait_until_idle()
         assert notebook.text(".sk-main").endswith("Up to date.")
         assert not notebook.page.locator(".sk-workbench mjx-container").count()
+
+
+def test_no_typing_is_lost_while_a_cell_waits_or_a_message_moves(browser, lab):
+    shutil.copy(lab[0] / "planning.ipynb", lab[0] / "another.ipynb")  # for a kernel of its own
+    notebook = Notebook(browser, lab[1], "another.ipynb")
+    with closing(notebook.page):
+        notebook.type("n_trials", "5000")
+        notebook.wait_for(".sk-provisional", "first look")  # by now the last cell is waiting
+        notebook.type("sizes", "400, 800")
+        notebook.type("sizes", "none")
+        notebook.wait_for(".sk-error", "Patients in both arms together")
+        box = notebook.control("seed").locator("input")
+        box.evaluate("box => box.value = '12'")  # as if half typed when the next message comes
+        notebook.type("dropout", "0.2")
+        notebook.wait_for(".sk-key-dropout + .sk-message", "Patients in both arms together")
+        expect(box).to_have_value("12")
 
 
 def test_a_plan_is_kept_and_opened_again(browser, lab):
