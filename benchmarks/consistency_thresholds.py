@@ -41,7 +41,7 @@ def chosen(threshold: str, seed: int, n_patients: int = 20) -> pd.Series:
     panel = sk.Panel.from_frame(frame, patient="patient", visit="episode", items=ITEMS, levels=[0, 1])
     options = ConsistencyOptions.of({"threshold": list(THRESHOLDS)})
     return (
-        model_table(Diaries.of(panel, options), options, seed)
+        model_table(Diaries.of(panel, options), options.models, options.priors, seed)
         .set_index("threshold")[["dic", "waic"]]
         .idxmin()
     )

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 import joblib
 import pytest
 
-from symptomkit._util.parallel import Cancelled, announce, on_threads, run_jobs, watch
+from symptomkit._util.parallel import Cancelled, announce, on_threads, progress, run_jobs, watch
 
 
 def thread_of(_):
@@ -67,6 +67,24 @@ def test_cancelling_drops_the_jobs_that_have_not_begun():
     released.set()
     time.sleep(0.1)
     assert len(begun) <= 3
+
+
+def test_cancelling_stops_a_job_midway():
+    labels, steps = set(), []
+
+    def job(_):
+        for step in range(1000):
+            steps.append(step)
+            progress("A step", step, 1000)
+
+    def cancel(label, *_):
+        labels.add(label)
+        if steps:
+            raise Cancelled
+
+    with joblib.parallel_config(n_jobs=2), watch(cancel), pytest.raises(Cancelled):
+        run_jobs(job, range(2), "Jobs")
+    assert set(steps) == {0} and labels == {"Jobs"}
 
 
 def test_an_announcement_from_a_job_reaches_the_watcher_in_its_own_context():

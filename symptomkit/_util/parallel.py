@@ -1,7 +1,7 @@
 """Independent jobs, run where joblib is set to, with progress and cancellation for whoever watches."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from contextvars import Context, ContextVar, copy_context
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
@@ -14,8 +14,8 @@ Result = TypeVar("Result")
 Watcher = Callable[[str, int, int], None]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_job_watcher: ContextVar[Watcher | None] = ContextVar("job_watcher", default=None)
 _job_threads: ContextVar[Callable[[], int] | None] = ContextVar("job_threads", default=None)  # its share
-_outer_watcher: ContextVar[Watcher | None] = ContextVar("outer_watcher", default=None)  # of a job's caller
 
 
 class Cancelled(Exception):
@@ -33,13 +33,14 @@ def watch(watcher: Watcher) -> Iterator[None]:
 
 
 def progress(label: str, done: int, total: int) -> None:
-    if watcher := _watcher.get():
+    """Within a job, the watcher hears of the jobs as a whole instead, and so can cancel this one midway."""
+    if watcher := _job_watcher.get() or _watcher.get():
         watcher(label, done, total)
 
 
 def announce(label: str, done: int, total: int) -> None:
     """Progress that reaches the watcher even from within a job, since every job waits for it."""
-    if watcher := _watcher.get() or _outer_watcher.get():
+    if watcher := _watcher.get():
         watcher(label, done, total)
 
 
@@ -52,44 +53,46 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], label: str)
     jobs = list(jobs)
     progress(label, 0, len(jobs))
     results = []
-    with closing(_outcomes(function, jobs)) as outcomes:
+    with closing(_outcomes(function, jobs, label)) as outcomes:
         for outcome in outcomes:
             results.append(outcome)
             progress(label, len(results), len(jobs))
     return results
 
 
-def _outcomes(function: Callable[[Job], Result], jobs: list[Job]) -> Generator[Result, None, None]:
+def _outcomes(
+    function: Callable[[Job], Result], jobs: list[Job], label: str
+) -> Generator[Result, None, None]:
     by_default = type(get_active_backend(prefer="threads")[0]) is not type(get_active_backend()[0])
     if len(jobs) < 2 or _job_threads.get() or by_default:
-        yield from _threaded(function, jobs)
+        yield from _threaded(function, jobs, label)
     else:
         parallel = Parallel(n_jobs=get_active_backend()[1] or -1, return_as="generator")
-        yield from parallel(delayed(_run_job)(function, job) for job in jobs)
+        yield from parallel(delayed(_run_elsewhere)(function, job) for job in jobs)
 
 
 def on_threads(function: Callable[[Job], Result], pieces: Sequence[Job]) -> list[Result]:
     """`function` of each piece, for work too brief to send to another process."""
-    return list(_threaded(function, pieces))
+    return list(_threaded(function, pieces, ""))
 
 
-def _threaded(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+def _threaded(function: Callable[[Job], Result], jobs: Sequence[Job], label: str) -> Iterator[Result]:
     """joblib's own threads are polled only every 10 ms, which is as long as a batch of climbs takes."""
     if len(jobs) < 2:
         yield from map(function, jobs)
         return
-    n_threads, watcher, finished = _free_threads(), _lent_watcher(), list[Job]()
+    n_threads, finished, caller = _free_threads(), list[Job](), copy_context()
+    outer = _job_watcher.get() or _watcher.get()
 
     def run(job: Job) -> Result:
-        result = _run_job(function, job, watcher, lambda: max(n_threads // (len(jobs) - len(finished)), 1))
+        _job_threads.set(lambda: max(n_threads // (len(jobs) - len(finished)), 1))
+        _job_watcher.set(outer and (lambda *_: outer(label, len(finished), len(jobs))))
+        result = function(job)
         finished.append(job)
         return result
 
-    if n_threads == 1:
-        yield from map(run, jobs)
-    else:
-        with ThreadPool(min(n_threads, len(jobs))) as pool:
-            yield from pool.imap(run, jobs)
+    with ThreadPool(min(n_threads, len(jobs))) if n_threads > 1 else nullcontext() as pool:
+        yield from (pool.imap if pool else map)(lambda job: caller.copy().run(run, job), jobs)
 
 
 def _free_threads() -> int:
@@ -100,21 +103,7 @@ def _free_threads() -> int:
     return backend.effective_n_jobs(n_jobs or -1) if getattr(backend, "uses_threads", False) else 1
 
 
-def _lent_watcher() -> Watcher | None:
-    """For jobs on other threads, with the context that it was given in."""
-    if (watcher := _watcher.get()) is None:
-        return _outer_watcher.get()
-    context = copy_context()
-    return lambda label, done, total: context.run(watcher, label, done, total)
-
-
-def _run_job(
-    function: Callable[[Job], Result],
-    job: Job,
-    watcher: Watcher | None = None,
-    threads: Callable[[], int] = lambda: 1,
-) -> Result:
+def _run_elsewhere(function: Callable[[Job], Result], job: Job) -> Result:
     context = Context()
-    context.run(_outer_watcher.set, watcher)
-    context.run(_job_threads.set, threads)
+    context.run(_job_threads.set, lambda: 1)
     return context.run(function, job)

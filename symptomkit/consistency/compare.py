@@ -13,7 +13,7 @@ from symptomkit._util.printing import Printed
 from symptomkit._util.text import count
 from symptomkit.consistency.diaries import Diaries
 from symptomkit.consistency.fit import ConsistencyFit, model_name, paper_model
-from symptomkit.consistency.options import ConsistencyOptions, Threshold
+from symptomkit.consistency.options import ConsistencyOptions, Priors, Threshold
 from symptomkit.consistency.scores import Scores
 from symptomkit.data import Panel, require_panel
 
@@ -57,19 +57,21 @@ def compare_consistency(panel: Panel, *, seed: int = 0, **keys: Any) -> Comparis
     )
     diaries = Diaries.of(panel, options)
     diaries.covariates(options.covariates, options.reference)  # so that a mistake shows before the wait
-    table = model_table(diaries, options, seed)
+    table = model_table(diaries, options.models, options.priors, seed)
     best = ConsistencyFit(diaries, options, seed, paper_model(diaries, options.priors, *best_model(table)))
     return Comparison(table, best.sampled(), table_notices(table))
 
 
-def model_table(diaries: Diaries, options: ConsistencyOptions, seed: int) -> pd.DataFrame:
+def model_table(
+    diaries: Diaries, asked: list[tuple[Threshold, bool]], priors: Priors, seed: int
+) -> pd.DataFrame:
     """From brief runs. `delta_se` is the standard error of the gap to the lowest DIC, across patients."""
-    models = [paper_model(diaries, options.priors, *model) for model in options.models]
+    models = [paper_model(diaries, priors, *model) for model in asked]
     # The slowest go first, so that the cores finish together.
     order = sorted(models, key=lambda model: (model.form == "product", not model.groups))
     done = run_jobs(partial(Scores.of, signs=diaries.signs, seed=seed, brief=True), order, "Comparing models")
     found = [done[order.index(model)] for model in models]
-    table = pd.DataFrame(options.models, columns=["threshold", "grouped"])
+    table = pd.DataFrame(asked, columns=["threshold", "grouped"])
     table = table.join(pd.DataFrame([each.deviances.sum() for each in found]))
     gaps = [each.deviances["dic"] - found[table["dic"].argmin()].deviances["dic"] for each in found]
     return table.assign(

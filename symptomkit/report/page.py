@@ -22,7 +22,7 @@ SectionFunction = Callable[[Any], Any]
 class Page:
     def __init__(self, analysis: Any) -> None:
         self.analysis = analysis  # what each section is given: an `Analysis` or, for a plan, a `Planning`
-        self._last_told = 0.0
+        self._label, self._last_told = "", 0.0
 
     @property
     def panel(self) -> Panel:
@@ -48,8 +48,8 @@ class Page:
 
     def _tell(self, label: str, done: int, total: int) -> None:
         """Progress reaches the command as lines of the kernel's output."""
-        if time.monotonic() - self._last_told > 0.2:
-            self._last_told = time.monotonic()
+        if label != self._label or time.monotonic() - self._last_told > 0.2:
+            self._label, self._last_told = label, time.monotonic()
             # In one write, or the kernel may send the newline alone, and a report would show that.
             print(json.dumps([label, done, total]) + "\n", end="", flush=True)
 

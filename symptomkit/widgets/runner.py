@@ -104,7 +104,7 @@ class Runner(w.HBox):
 
     def _tell(self, label: str, done: int, total: int) -> None:
         with self.showing():
-            if time.monotonic() - self._last_told > 0.2:
+            if self.status.value != f"{label}…" or time.monotonic() - self._last_told > 0.2:
                 self._last_told = time.monotonic()
                 self._say(f"{label}…", busy=True)
                 self._bar.value = done / max(total, 1)

@@ -53,7 +53,10 @@ class ConsistencyAnalysis(Analysis):
         models, diaries = self.options.models, self.diaries
         if len(models) == 1:
             return None
-        return self._cached(models, lambda: model_table(diaries, self.options, self.study.seed))
+        models = models[:1] if self.hasty else models
+        return self._cached(
+            models, lambda: model_table(diaries, models, self.options.priors, self.study.seed)
+        )
 
     @property
     def fit(self) -> ConsistencyFit:
