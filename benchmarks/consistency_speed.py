@@ -84,7 +84,7 @@ def nuts():
         ess = diagnose(np.array(draws))[1]
         print(f"NUTS, {potential.__name__}: {np.median(ess) / theirs:.1f} effective draws a CPU-second")
         for name, fit in ours.items():
-            patients, seconds = timed(lambda fit=fit: fit(panel, min_episodes=15).patients)
+            patients, seconds = timed(lambda fit=fit: fit(panel, min_episodes=15).ranking)
             error = np.hypot(patients["mcse"], np.std(draws, axis=(1, 2)) / np.sqrt(ess))
             gap = max(abs(patients["consistency"] - np.mean(draws, axis=(1, 2))) / error)
             rate = patients["ess"].median() / seconds

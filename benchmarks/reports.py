@@ -3,7 +3,8 @@
 python -m benchmarks.reports OTHER_PYTHON [npi] [pbc] [cesd] [fried]
 
 OTHER_PYTHON is the interpreter of an environment that holds the other version, such as 0.2.0. The real
-studies are read from ../shared, with keys that every version reads. Run it on idle cores.
+studies are read from ../shared, with keys that every version reads. A report's time is the median of
+three runs. Run it on idle cores.
 """
 
 import os
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
 import pandas as pd
@@ -75,15 +76,16 @@ def main(other, *names):
     studies = [study for study in (npi, pbc, cesd, fried) if not names or study.__name__ in names]
     with TemporaryDirectory() as scratch:
 
-        def compare(name, *arguments):
-            theirs = seconds(other, Path(scratch, "other"), *arguments)
-            ours = seconds(sys.executable, Path(scratch, "this"), *arguments)
+        def compare(name, *arguments, runs=3):
+            versions = (other, Path(scratch, "other")), (sys.executable, Path(scratch, "this"))
+            times = [[seconds(*version, *arguments) for version in versions] for _ in range(runs)]
+            theirs, ours = map(median, zip(*times, strict=True))
             print(
                 f"{name}: {ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f} times as fast", flush=True
             )
             return theirs / ours
 
-        compare("The first demo", "demo")  # which also compiles for the rest
+        compare("The first demo", "demo", runs=1)  # which also compiles for the rest
         ratios = []
         for study in studies:
             path = Path(scratch, f"{study.__name__}.toml")
