@@ -30,12 +30,16 @@ CHANGES = {
         ("An interaction", "tick", "interactions", "sex:age"),
         ("The paper's score", "choose", "score", "As in the paper"),
     ],
+    "planning.ipynb": [
+        ("The odds ratio", "type", "odds_ratio", "0.6"),
+        ("What treatment acts on", "choose", "acts_on", "Items"),
+    ],
 }
 # The preview fades when the kernel takes a change. Its figure need not differ afterwards.
-NOTE_FADING = """() => {
+NOTE_FADING = """preview => {
     window.faded = false;
     const watcher = new MutationObserver(() => { window.faded = true; });
-    watcher.observe(document.querySelector(".sk-preview > *"), {childList: true, subtree: true});
+    watcher.observe(document.querySelector(`${preview} > *`), {childList: true, subtree: true});
 }"""
 
 
@@ -71,14 +75,15 @@ def time_controls(folder: Path) -> None:
     with chromium() as browser, jupyterlab(folder) as address:
         for name, changes in CHANGES.items():
             notebook = Notebook(browser, address, name)
+            preview = ".sk-view:has(.sk-findings)" if name == "planning.ipynb" else ".sk-preview"
             notebook.wait_until_idle()
             for what, handling, key, value in changes:
-                notebook.page.evaluate(NOTE_FADING)
+                notebook.page.evaluate(NOTE_FADING, preview)
                 getattr(notebook, handling)(key, value)
                 start, times = time.perf_counter(), ""
                 notebook.page.wait_for_function("window.faded")
                 for marks in (".sk-stale", ".sk-stale, .sk-provisional"):
-                    drawn = f".sk-preview:not(:has({marks})) :is(.main-svg, table)"
+                    drawn = f"{preview}:not(:has({marks})) :is(.main-svg, table, li)"
                     notebook.page.wait_for_function("drawn => document.querySelector(drawn)", arg=drawn)
                     times += f"{time.perf_counter() - start:7.2f} s"
                 print(f"{times}  {name}: {what}", flush=True)
