@@ -36,6 +36,8 @@ def test_each_arms_course_is_recovered(treatment_model):
     alive = np.sum(living, axis=2)
     low, burden = np.array(living)[..., 0], (np.array(living) * scores).sum(axis=2) / alive
     assert_within_error(arms.low, low)
+    lines = [trace.y for trace in sk.figures.low_state_plot(arms).data if trace.name in ("placebo", "drug")]
+    np.testing.assert_allclose(np.ravel(lines), arms.low["estimate"])
     assert_within_error(arms.burden, burden)
     assert_within_error(arms.time_low_difference, np.diff(np.trapezoid(low, dx=4)))
     assert_within_error(arms.burden_difference, np.diff(burden[:, 1:].mean(axis=1)))
