@@ -147,6 +147,10 @@ class Section(Block):
         return [output for block in self.blocks for output in block.outputs()]
 
 
+class KitSection(Section):
+    """One of the kit's own, which has given the patients their pseudonyms itself."""
+
+
 @dataclass(frozen=True)
 class PatientTable(Block):
     """Results whose first index level is the patient. They go to `name`.csv, and never into a notebook."""

@@ -14,7 +14,7 @@ import plotly.graph_objects as go
 from symptomkit._util.parallel import watch
 from symptomkit.data import Panel
 from symptomkit.report import FOLDER_VARIABLE
-from symptomkit.report.blocks import Block, Figure, PatientTable, Section, Table
+from symptomkit.report.blocks import Block, Figure, KitSection, PatientTable, Section, Table
 
 SectionFunction = Callable[[Any], Any]
 
@@ -41,7 +41,7 @@ class Page:
             block = as_block(section(self.analysis))
         if folder := os.environ.get(FOLDER_VARIABLE):
             self._write_patients(block, Path(folder))
-        return block
+        return KitSection([block]) if getattr(section, "__module__", "").startswith("symptomkit.") else block
 
     def _watched(self) -> AbstractContextManager[None]:
         return watch(self._tell) if FOLDER_VARIABLE in os.environ else nullcontext()

@@ -52,6 +52,12 @@ def test_the_users_prose_tables_and_figures_reach_the_report(tmp_path):
         code("print(open('sites.txt').read(), '<b>', page.analysis.study.states.n_states, cutoff + 1)"),
         code("page.panel.responses.head(3)"),
         code("page.panel.responses.reset_index().tail(2)"),
+        code("page.show(lambda analysis: analysis.fit.posterior.head(2))"),
+        code("from symptomkit.report.blocks import *\nSection([Table(page.panel.scores.head(2), 'Mine')])"),
+        code("page.fit.predict()"),
+        code("page.panel.scores.head(2).style"),
+        code("import pandas as pd\npd.read_csv(page.panel.files[0]).head(2)"),
+        code("pd.DataFrame({'styled': [0.25]}).style.format('{:.0%}')"),
         code("import plotly.graph_objects as go\ngo.Figure(go.Bar(y=[314159]))"),
         code("import warnings\nwarnings.warn(study)"),
         code("print(page.panel.patients)", "workbench"),
@@ -69,6 +75,8 @@ def test_the_users_prose_tables_and_figures_reach_the_report(tmp_path):
     assert len(page("figure")) == 1 and "314159" in html
     book = openpyxl.load_workbook(tmp_path / "study/tables.xlsx")
     assert all(book[sheet]["A4"].value.startswith("Case ") for sheet in ("Table 1", "Table 2"))
+    assert "MRN0" not in str([list(sheet.values) for sheet in book]) and "(withheld)" not in html
+    assert "25%" in page.text
     for text in (html, (tmp_path / "study/states.ipynb").read_text("utf-8")):
         assert "MRN0" not in text and tmp_path.name not in text
 

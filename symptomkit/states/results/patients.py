@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from symptomkit._util.printing import Printed
 from symptomkit._util.text import count, listing
 from symptomkit.data import Panel, Terms, require_panel
 from symptomkit.errors import PatientError
@@ -16,12 +17,15 @@ from symptomkit.states.results.record import FitRecord
 from symptomkit.states.search.optima import GRID_TOLERANCE
 
 
-@dataclass(frozen=True, eq=False)
-class Prediction:
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction(Printed):
     posterior: pd.DataFrame  # by patient and visit, a column a state
     path: pd.Series  # by patient and visit: the likeliest sequence of states
     intercepts: pd.DataFrame  # by patient: posterior mean and SD
     next_visit: pd.DataFrame  # by living patient: each state's probability at the visit after their last
+
+    def _summary(self) -> list[str | pd.DataFrame]:
+        return [part for name, table in vars(self).items() for part in (name, pd.DataFrame(table))]
 
 
 def predict_new(fit: FitRecord, panel: Panel) -> Prediction:
