@@ -29,7 +29,7 @@ _CONTROLS = (  # the likeliest first
     "control",
     r"placebo|pbo",
     r"(usual|standard( of)?) care|treatment as usual|tau|soc",
-    "sham",
+    "sham|vehicle",
     r".*\bplacebo\b.*",
     r"(.* )?(controls?|ctrl|sham|(usual|standard( of)?) care)( arm| group)?|wait(ing)?[ -]?list.*",
     r"0|no|none|false|no treatment|untreated",

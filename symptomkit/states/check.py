@@ -19,9 +19,11 @@ def check_study(panel: Panel, options: StatesOptions) -> list[str]:
         raise unsuited[chains[0]]
     for coding, _ in coded.values():
         coding.model(models[0])
+    lines = [f'transitions = "{chain}" will fail: {anonymous(why)}' for chain, why in unsuited.items()]
     if options.treatment:
         check_arms(complete, options)
-    lines = [f'transitions = "{chain}" will fail: {anonymous(why)}' for chain, why in unsuited.items()]
+        if options.control is None:
+            lines.append(f"The control is taken to be {coding.arms[0]}. Set `control` for another.")
     if n_left_out := len(panel.patients) - len(complete.patients):
         lines.append(f"{count(n_left_out, 'patient')} will be left out for lack of an arm or a covariate.")
     return lines

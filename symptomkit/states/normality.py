@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from symptomkit._util.parallel import run_jobs
 from symptomkit.states.fit import fit_nearby
 from symptomkit.states.results.facade import StatesFit
 
@@ -26,12 +25,10 @@ def check_normality(fit: StatesFit) -> Normality | None:
     if fit.options.random_effect != "normal" or fit.summary.n_visits * len(fit.coding.items) > _MOST_ANSWERS:
         return None
 
-    def with_mass_points(n_points: int) -> StatesFit:
-        return fit_nearby(
-            fit, fit.options.but(random_effect="discrete", n_points=n_points, starts=_STARTS, bootstrap=0)
-        )
-
-    others = run_jobs(with_mass_points, MASS_POINTS, "Mass points")
+    others: list[StatesFit] = []
+    for n_points in MASS_POINTS:  # each starts also from the one before, which it nests
+        options = fit.options.but(random_effect="discrete", n_points=n_points, starts=_STARTS, bootstrap=0)
+        others.append(fit_nearby(fit, options, known=others[-1:]))
     fits = {"normal": fit} | {f"{other.options.n_points} mass points": other for other in others}
     table = pd.DataFrame(
         [

@@ -47,6 +47,15 @@ def test_each_arms_course_is_recovered(treatment_model):
     assert list(arms.fit.tests.index) == [("items", "arm"), ("move", "arm"), ("death", "arm")]
 
 
+def test_a_tiny_trials_limits_are_possible_values():
+    scenario, limits = varied(TREATED, death=(0.1, 0.2), dropout=0), []
+    for seed in range(8):
+        arms = sk.compare_arms(panel_of(scenario, 10, seed=seed), **MODEL)
+        tables = [arms.low_difference, arms.death_difference, arms.kaplan_meier_difference]
+        limits += [table[["lower", "upper"]] for table in (*tables, arms.time_low_difference / arms.duration)]
+    assert pd.concat(limits).abs().max(axis=None) == 1
+
+
 def test_the_comparison_is_of_the_reported_fit():
     comparison = sk.compare_states(panel := panel_of(TREATED, 200), **MODEL)
     arms = sk.compare_arms(panel, comparison=comparison)

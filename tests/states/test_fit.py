@@ -408,7 +408,8 @@ def test_the_check_finds_what_a_fit_would_and_says_who_is_left_out():
     def check(**keys):
         return check_study(panel, StatesOptions.of(keys))
 
-    assert check(**TREATED) == []
+    assert check(treatment="arm", control="drug") == []
+    assert check(treatment="arm")[0].startswith("The control is taken to be placebo")
     assert check(covariates="age", drop_incomplete=True)[0].startswith("3 patients will be left out")
     faults = {
         "drop_incomplete": {"covariates": "age"},
@@ -418,6 +419,13 @@ def test_the_check_finds_what_a_fit_would_and_says_who_is_left_out():
     for said, keys in faults.items():
         with pytest.raises(sk.InputError, match=said):
             check(**keys)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_more_mass_points_never_fit_worse(seed):
+    panel = panel_of(varied(TWO_STATES, variance=1.0), 40, seed=seed)
+    table = sk.states.check_normality(sk.fit_states(panel, 3, family="domain", random_effect="normal")).table
+    assert (table["deviance"].iloc[1:].diff().dropna() < 0.02).all()
 
 
 def test_an_arm_with_no_follow_up_gets_one_mild_notice():

@@ -84,17 +84,19 @@ class Projection:
         return self._differences(lambda x: (_from_control(self._scores(x)) * weights).sum(axis=1))
 
     def time_low_difference(self) -> pd.DataFrame:
-        return self._of_states(self._differences(lambda x: _from_control(self._time_low(x))))
+        return self._of_states(
+            self._differences(lambda x: _from_control(self._time_low(x)), most=self.duration)
+        )
 
     def low_difference(self) -> pd.DataFrame:
         first = self.trial.first_treated
         table = self._differences(
-            lambda x: _from_control(self._shares(x)[:, first:, 0]), self.trial.visits[first:]
+            lambda x: _from_control(self._shares(x)[:, first:, 0]), self.trial.visits[first:], most=1
         )
         return self._of_states(table)
 
     def death_difference(self) -> pd.DataFrame:
-        return self._differences(lambda x: _from_control(self._shares(x)[:, -1, -1]))
+        return self._differences(lambda x: _from_control(self._shares(x)[:, -1, -1]), most=1)
 
     def _of_states(self, differences: pd.DataFrame) -> pd.DataFrame:
         """Unlike the expected score and deaths, these need states that can be told apart."""
@@ -114,10 +116,10 @@ class Projection:
         table.loc[~table.index.isin(self.trial.arms[followed], "arm")] = np.nan
         return table
 
-    def _differences(self, quantity: Quantity, *axes: pd.Index) -> pd.DataFrame:
+    def _differences(self, quantity: Quantity, *axes: pd.Index, most: float = np.inf) -> pd.DataFrame:
         estimate, se = errors(self.fit, quantity)
         df = np.repeat(self.trial.welch_df, len(se) // len(self.trial.contrasts))
-        return t_table(estimate, se, df, crossed(self.trial.contrasts, *axes))
+        return t_table(estimate, se, df, crossed(self.trial.contrasts, *axes), most)
 
 
 def _given_arm(fit: FitRecord, trial: Trial, arm: int) -> Sequences:

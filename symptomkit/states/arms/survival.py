@@ -31,7 +31,7 @@ def kaplan_meier_difference(curves: pd.DataFrame, trial: Trial) -> pd.DataFrame:
     risk, se = curves.xs(trial.visits[-1], level="visit")[["estimate", "se"]].to_numpy().T
     n = trial.members.sum(axis=1)
     df = np.where(np.minimum(n[1:], n[0]) >= FEWEST_PATIENTS, n[1:] + n[0] - 2, np.nan)
-    return t_table(risk[1:] - risk[0], np.hypot(se[1:], se[0]), df, trial.contrasts)
+    return t_table(risk[1:] - risk[0], np.hypot(se[1:], se[0]), df, trial.contrasts, most=1)
 
 
 def _curve(fit: FitRecord, members: Array) -> Array:

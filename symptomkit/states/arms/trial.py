@@ -120,12 +120,12 @@ def _constant_covariates(panel: Panel, options: ModelOptions) -> pd.DataFrame:
     return Terms.learn(frame, terms).matrix(frame)
 
 
-def t_table(estimate: Array, se: Array, df: Array, index: pd.Index) -> pd.DataFrame:
-    """The 95% interval and the p-value from one t distribution. Without an error there is no estimate."""
+def t_table(estimate: Array, se: Array, df: Array, index: pd.Index, most: float = np.inf) -> pd.DataFrame:
+    """The 95% interval, within ±`most`, and the p-value. Without an error there is no estimate."""
     se = np.where((se > 1e-9) & ~np.isnan(df), se, np.nan)
     estimate = np.where(np.isnan(se), np.nan, estimate)
     reach = stdtrit(df, 0.975) * se
-    limits = {"lower": estimate - reach, "upper": estimate + reach}
+    limits = {"lower": np.maximum(estimate - reach, -most), "upper": np.minimum(estimate + reach, most)}
     return pd.DataFrame(
         {"estimate": estimate, "se": se, **limits, "p": 2 * stdtr(df, -abs(estimate) / se)}, index
     )

@@ -78,7 +78,7 @@ class Search:
         n_rows = int(self.stand_in.data.length.sum()) * self.stand_in.model.n_nodes
         n_batches = min(len(points) // 3, len(points) * n_rows // _ROWS_PER_BATCH, 8)
         batches = np.array_split(points, max(n_batches // 2 * 2, 1))
-        climbed = run_jobs(partial(_climb_batch, self.stand_in, stop), batches, "Starts")
+        climbed = run_jobs(partial(_climb_batch, self.stand_in, stop), batches, "Searching models")
         return np.vstack([points for points, _ in climbed]), np.concatenate(
             [logliks for _, logliks in climbed]
         )
