@@ -51,6 +51,8 @@ class Panel:
     @keywords_of(DataOptions, without=("file", "sheet"))
     def from_frame(frame: pd.DataFrame, **keys: Any) -> "Panel":
         """The panel in a DataFrame, `frame`. The keywords are the keys of a study file's [data] section."""
+        if isinstance(keys.get("patients"), pd.DataFrame):
+            raise InputError("`patients` names a file. Merge a DataFrame of patients into `frame` instead.")
         return _panel_of(Table.of(frame), DataOptions.of(keys), Path())
 
     @property

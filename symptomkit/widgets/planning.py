@@ -134,7 +134,7 @@ class Planner(LivePage):
             self.truth.show(_truth_fields(parameters))
             self.design.show(_design_fields(parameters), every=True)
         planning = Planning(parameters)
-        if not planning.is_simulated and planning.parameters["n_trials"] > _FEW_TRIALS["n_trials"]:
+        if not planning.is_simulated and int(planning.parameters["n_trials"]) > _FEW_TRIALS["n_trials"]:
             self._simulate(Planning(parameters | _FEW_TRIALS))
             for section in list(self._views):
                 self._draw(section, "A first look, from a few trials")

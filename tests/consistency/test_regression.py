@@ -161,6 +161,7 @@ def test_as_published_is_the_gamma_regression_of_the_papers_score_alone(heavy_ti
     others = [heavy_tickers.paper.regress("heavy"), heavy_tickers.regress("heavy", adjust=False)]
     names = [trace.name for trace in sk.figures.consistency_forest([published, *others]).data if trace.name]
     assert names == ["As published", "Paper's score, adjusted", "Agreement score, not adjusted"]
+    assert "xaxis2" in sk.figures.consistency_forest({"One": published, "Two": others}).to_dict()["layout"]
 
 
 def test_ticking_more_is_an_effect_only_as_published(heavy_tickers):

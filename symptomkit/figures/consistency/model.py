@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from symptomkit._util.options import as_list
 from symptomkit.consistency.fit import ConsistencyFit
 from symptomkit.consistency.regression.result import Regression
 from symptomkit.errors import InputError
@@ -24,7 +25,7 @@ def term_name(term: str) -> str:
 
 
 def consistency_forest(
-    regressions: Regression | Sequence[Regression] | Mapping[str, Sequence[Regression]],
+    regressions: Regression | Sequence[Regression] | Mapping[str, Regression | Sequence[Regression]],
     rows: Sequence[str] | None = None,
 ) -> go.Figure:
     """Covariate effects with 95% intervals (the paper's Figures 4 and 5). To the right is more consistent.
@@ -32,14 +33,13 @@ def consistency_forest(
     Parameters
     ----------
     regressions
-        One; a list, which shares a panel; or a mapping from titles to lists, for panels side by side.
+        One; a list, which shares a panel; or a mapping from titles to either, for panels side by side.
     rows
         The coefficients to show, if not all.
     """
-    if not isinstance(regressions, Mapping):
-        regressions = {"": regressions if isinstance(regressions, Sequence) else [regressions]}
     forests = {}
-    for title, panel in regressions.items():
+    for title, given in regressions.items() if isinstance(regressions, Mapping) else [("", regressions)]:
+        panel = as_list(given)
         names = [each.name for each in panel]
         forests[f"{title}: {_EFFECT.lower()}" if title else _EFFECT] = {
             f"{name} ({k})" if names.count(name) > 1 else name: (
