@@ -87,6 +87,26 @@ def test_cancelling_stops_a_job_midway():
     assert set(steps) == {0} and labels == {"Jobs"}
 
 
+def test_a_job_that_outlasts_a_failure_is_stopped_and_not_heard():
+    begun, failed, ended, heard = threading.Event(), threading.Event(), threading.Event(), []
+
+    def job(is_late):
+        if not is_late:
+            begun.wait(30)
+            raise FloatingPointError
+        begun.set()
+        failed.wait(30)
+        with pytest.raises(Cancelled):
+            progress("A step", 0, 1)
+        ended.set()
+
+    with joblib.parallel_config(n_jobs=2), watch(lambda *_: heard.append(failed.is_set())):
+        with pytest.raises(FloatingPointError):
+            run_jobs(job, [False, True], "Jobs")
+        failed.set()
+    assert ended.wait(30) and not any(heard)
+
+
 def test_an_announcement_from_a_job_reaches_the_watcher_in_its_own_context():
     owner, seen = ContextVar("owner"), []
     owner.set("the workbench")

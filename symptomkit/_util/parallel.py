@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import Context, ContextVar, copy_context
 from multiprocessing.pool import ThreadPool
+from threading import Event
 from typing import TypeVar
 
 from joblib import Parallel, delayed
@@ -82,17 +83,26 @@ def _threaded(function: Callable[[Job], Result], jobs: Sequence[Job], label: str
         yield from map(function, jobs)
         return
     n_threads, finished, caller = _free_threads(), list[Job](), copy_context()
-    outer = _job_watcher.get() or _watcher.get()
+    outer, ended = _job_watcher.get() or _watcher.get(), Event()
+
+    def tell(*_: object) -> None:
+        if ended.is_set():  # another job has failed, and no one waits for this one
+            raise Cancelled
+        if outer:
+            outer(label, len(finished), len(jobs))
 
     def run(job: Job) -> Result:
         _job_threads.set(lambda: max(n_threads // (len(jobs) - len(finished)), 1))
-        _job_watcher.set(outer and (lambda *_: outer(label, len(finished), len(jobs))))
+        _job_watcher.set(tell)
         result = function(job)
         finished.append(job)
         return result
 
-    with ThreadPool(min(n_threads, len(jobs))) if n_threads > 1 else nullcontext() as pool:
-        yield from (pool.imap if pool else map)(lambda job: caller.copy().run(run, job), jobs)
+    try:
+        with ThreadPool(min(n_threads, len(jobs))) if n_threads > 1 else nullcontext() as pool:
+            yield from (pool.imap if pool else map)(lambda job: caller.copy().run(run, job), jobs)
+    finally:
+        ended.set()
 
 
 def _free_threads() -> int:

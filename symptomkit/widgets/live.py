@@ -12,7 +12,7 @@ from symptomkit._util.parallel import Cancelled
 from symptomkit.report.blocks import Caution, Output
 from symptomkit.report.page import SectionFunction, as_block
 from symptomkit.widgets.form import Form, Message
-from symptomkit.widgets.notebook import answering_controls
+from symptomkit.widgets.notebook import answer_controls_during_cells
 from symptomkit.widgets.runner import Job, Runner, in_words
 from symptomkit.widgets.view import View, scripts
 
@@ -39,6 +39,7 @@ class LivePage:
         return cls(*arguments)
 
     def appear(self) -> None:
+        answer_controls_during_cells()
         display(self.widget)
 
     def show(self, section: SectionFunction) -> View:
@@ -52,9 +53,8 @@ class LivePage:
 
     async def ready(self) -> None:
         """Wait for the results. A kernel hears the controls, and Cancel, only while a cell awaits."""
-        with answering_controls():
-            while self.runner.busy:
-                await asyncio.sleep(0.1)
+        while self.runner.busy:
+            await asyncio.sleep(0.1)
 
     def refresh(self) -> None:
         self._start(self._follow)

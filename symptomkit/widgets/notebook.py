@@ -1,8 +1,8 @@
 """What a kernel can tell of the notebook that it runs."""
 
 import ast
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 from IPython import get_ipython
@@ -18,14 +18,14 @@ def is_live() -> bool:
     return bool(kernel and kernel.get_parent()["content"].get("allow_stdin"))
 
 
-@contextmanager
-def answering_controls() -> Iterator[None]:
+@cache
+def answer_controls_during_cells() -> None:
     """While a cell awaits, ipykernel 7.4 takes a control's change but never says that it has finished.
 
     The browser would hold back every later change of that control, for good.
     """
-    kernel = get_ipython().kernel
-    handle = kernel.shell_handlers["comm_msg"]
+    shell = get_ipython()
+    kernel, handle = shell.kernel, shell.kernel.shell_handlers["comm_msg"]
 
     def answer(*message: Any) -> None:
         handle(*message)
@@ -33,10 +33,8 @@ def answering_controls() -> Iterator[None]:
             kernel.send_response(kernel.iopub_socket, "status", {"execution_state": state})
 
     kernel.shell_handlers["comm_msg"] = answer
-    try:
-        yield
-    finally:
-        kernel.shell_handlers["comm_msg"] = handle
+    shell.events.register("pre_run_cell", lambda _: kernel.shell_handlers.update(comm_msg=answer))
+    shell.events.register("post_run_cell", lambda _: kernel.shell_handlers.update(comm_msg=handle))
 
 
 def refuse_unknown_parameters(expected: Collection[str]) -> None:
