@@ -12,7 +12,9 @@ from symptomkit._util.printing import Printed
 from symptomkit.data import Panel
 from symptomkit.data.panel import ANSWERED, DEAD
 from symptomkit.errors import InputError, anonymous
-from symptomkit.states.arms import ArmComparison, mixed_difference, state_differences
+from symptomkit.states.arms import ArmComparison, state_differences
+from symptomkit.states.arms.mixed import MixedModel
+from symptomkit.states.arms.trial import Trial
 from symptomkit.states.compare import Comparison
 from symptomkit.states.engine.arrays import Array
 from symptomkit.states.fit import fit_nearby
@@ -112,15 +114,15 @@ def _repeat(
     """The findings under one variant. The mixed model is quick, so it always has the `whole` study."""
     if variant == REPORTED and arms:
         return {
-            MIXED_SCORE: _rows(arms.mixed_difference, len(whole.patients)),
+            MIXED_SCORE: _rows(arms.mixed_difference, arms.withdrawal["analysed"].sum()),
             **_of_arms(reported, arms.burden_difference, arms.time_low_difference),
         }
     found: Found = {}
     try:
         panel, options = _panel(reported.panel, variant), _options(reported, variant)
         if options.treatment and variant in (REPORTED, CUT_LOWER, CUT_HIGHER, COMPLETERS):
-            everyone = panel if whole is reported.panel else _panel(whole, variant)
-            found[MIXED_SCORE] = _rows(mixed_difference(everyone, options), len(everyone.patients))
+            trial = Trial.of(panel if whole is reported.panel else _panel(whole, variant), options)
+            found[MIXED_SCORE] = _rows(MixedModel.fit(trial).differences(), trial.followed.sum())
         fit = reported if variant == REPORTED else _fit(reported, panel, options, known)
         return found | (_of_arms(fit, *state_differences(fit)) if options.treatment else _of_cohort(fit))
     except (InputError, FloatingPointError, np.linalg.LinAlgError) as error:
@@ -171,7 +173,7 @@ def _of_cohort(fit: StatesFit) -> Found:
     def low_share() -> pd.DataFrame | str:
         term = pd.Index(["first to last visit"])
         table = fit.uncertainty.table(change, term, "difference", fit.model.chain_part)
-        return _rows(table, fit.n_patients, fit.n_states)
+        return _rows(table.clip(-1, 1), fit.n_patients, fit.n_states)
 
     found: Found = {}
     if len(fit.coding.visits) > 1:

@@ -5,11 +5,13 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 from state_studies import TWO_STATES, panel_of, varied
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import symptomkit as sk
 from benchmarks.arms_real import real_trial
 from benchmarks.arms_simulated import risks_of_death
 from benchmarks.deaths import ANSWERS
+from symptomkit.report.states import phrases
 from symptomkit.states.arms import state_differences
 
 MODEL = {"treatment": "arm", "n_states": 2, "family": "plain", "random_effect": "none"}
@@ -54,6 +56,45 @@ def test_a_tiny_trials_limits_are_possible_values():
         tables = [arms.low_difference, arms.death_difference, arms.kaplan_meier_difference]
         limits += [table[["lower", "upper"]] for table in (*tables, arms.time_low_difference / arms.duration)]
     assert pd.concat(limits).abs().max(axis=None) == 1
+
+
+def test_an_arm_with_no_deaths_has_an_uncertain_risk():
+    scenario = varied(TREATED, death=(0.15, 0.15), arm_deaths={"drug": -30}, dropout=0)
+    arms = sk.compare_arms(panel_of(scenario, 30), **MODEL)
+    (n, n_drug), (dead, dead_drug) = arms.withdrawal["patients"], arms.withdrawal["died"]
+    assert dead and not dead_drug
+    assert arms.kaplan_meier.loc["drug", "upper"].iloc[-1] == pytest.approx(
+        proportion_confint(0, n_drug, method="beta")[1]
+    )
+    lower, upper = confint_proportions_2indep(0, n_drug, dead, n, method="agresti-caffo")
+    found = arms.kaplan_meier_difference.iloc[0]
+    assert found["estimate"] == pytest.approx(-dead / n)
+    assert found["se"] == pytest.approx((upper - lower) / 2 / 1.959964)
+    assert found["lower"] + found["upper"] == pytest.approx(lower + upper)
+
+
+def test_those_with_no_later_score_are_not_counted_as_analysed():
+    panel = panel_of(
+        varied(TREATED, dropout=0), 60, edit=lambda f: f[(f["patient"] > 10) | (f["visit"] == 1)]
+    )
+    comparison = sk.compare_states(panel, **MODEL)
+    arms = sk.compare_arms(panel, comparison=comparison)
+    assert arms.withdrawal["analysed"].sum() == 50
+    assert "the 50 of 60 patients" in phrases.analysed(arms)
+    for given in (arms, None):
+        assert {*sk.check_robustness(comparison, given).table.loc["score, mixed model", "patients"]} == {50}
+
+
+def test_a_tipping_point_is_possible_only_if_the_leavers_have_that_much_room():
+    rows = []
+    for dropout in (0.02, 0.04, 0.06, 0.08, 0.1, 0.15, 0.2, 0.3):
+        panel = panel_of(varied(TREATED, dropout=dropout), 300)
+        arms = sk.compare_arms(panel, **MODEL | {"n_states": 1})
+        room = len(panel.scales) - arms.observed["estimate"].groupby("arm").last()
+        rows.append(arms.tipping_point.join(room.rename("room")).dropna())
+    points = pd.concat(rows).query("worse_by < 6")
+    assert points["possible"].equals(points["worse_by"] < points["room"])
+    assert {*points["possible"]} == {True, False}
 
 
 def test_the_comparison_is_of_the_reported_fit():

@@ -63,7 +63,9 @@ def test_a_variant_is_what_the_changed_study_would_report(graded, variant, data,
     expected = {"score, state model": arms.burden_difference, "time low": arms.time_low_difference}
     expected |= {} if model else {"score, mixed model": arms.mixed_difference}
     found = graded.table.xs(("drug vs placebo", variant), level=("term", "variant"))
-    assert set(found.index) == set(expected) and (found["patients"] == len(panel.patients)).all()
+    assert set(found.index) == set(expected)
+    for finding, n in found["patients"].items():
+        assert n == (arms.mixed_difference["patients"].item() if "mixed" in finding else len(panel.patients))
     for finding, table in expected.items():
         assert found.loc[finding, INTERVAL].tolist() == pytest.approx(
             table.iloc[0][INTERVAL].tolist(), abs=2e-3
@@ -84,7 +86,7 @@ def test_a_null_trial_is_told_that_no_interval_excludes_zero():
 
 def test_a_very_large_study_repeats_its_state_models_on_a_sample(monkeypatch):
     monkeypatch.setattr(robustness, "_SAMPLE", 100)
-    result = check(panel_of(TWO_STATES, 300), **MODEL | {"random_effect": "none"})
+    result = check(panel_of(varied(TWO_STATES, dropout=0), 300), **MODEL | {"random_effect": "none"})
     patients = result.table["patients"].groupby("finding").max()
     assert result.n_sampled == 100 and list(patients) == [300, 100, 100]
 

@@ -183,8 +183,9 @@ def test_losing_the_sickest_does_not_read_as_recovery(analyse, deaths):
     frame = trial(800, transition=((0.97, 0.03), (0, 1)), dropout=0, **deaths)
     analysis = analyse(frame, random_effect="normal", family="domain")
     deaths, _, _, course, _ = first_page(analysis)
-    dead, first, last = map(int, re.findall(r"(\d+)% \(", deaths + course))
-    assert abs(dead - 100 * frame.groupby("patient")["died_after"].first().notna().mean()) < 3
+    plain, dead, first, last = map(int, re.findall(r"(\d+)% \(", deaths + course))
+    seen = 100 * frame.groupby("patient")["died_after"].first().notna().mean()
+    assert abs(plain - seen) <= 0.5 and abs(dead - seen) < 3
     assert "alive and in" in course and last < first
 
     trend = states.trends(analysis).blocks[1].text

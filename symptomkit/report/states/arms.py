@@ -97,6 +97,7 @@ def _score_table(arms: ArmComparison) -> Table:
     )
     if len(by_domain) or len(arms.arms) > 2:
         note += " No interval is widened for the number of arms or domains."
+    note = f"{note} {phrases.analysed(arms)}".rstrip()
     return _outcome_table(arms, outcomes, phrases.sentence(answer.outcome(arms)).rstrip(",."), note)
 
 
@@ -203,7 +204,8 @@ def subgroups(arms: ArmComparison) -> Block:
         "p for interaction": raw["interaction_p"].map(p_value).where(first, ""),
     }
     what = f"The mixed model's difference from {control} in the {score_name(arms.fit.coding)}"
-    caption = f"{what}, within each subgroup, with 95% intervals ({arm_sizes(arms.fit)})."
+    sizes = arm_sizes(arms.fit, arms.withdrawal["analysed"])
+    caption = f"{what}, within each subgroup, with 95% intervals ({sizes})."
     table = Table(
         raw,
         f"{what}, and the test that it is the same in every level.",

@@ -11,7 +11,7 @@ from symptomkit.figures.states.names import arm_names, counts_symptoms, is_grade
 from symptomkit.report.blocks import Prose, Section, Table
 from symptomkit.report.states.analysis import StatesAnalysis
 from symptomkit.report.states.course import has_moves, varies_by_visit
-from symptomkit.report.states.phrases import baseline_visit, sample
+from symptomkit.report.states.phrases import analysed, baseline_visit, sample
 from symptomkit.states.arms import ArmComparison
 from symptomkit.states.normality import MASS_POINTS
 from symptomkit.states.results.estimates import moving_groups
@@ -67,9 +67,12 @@ def _mixed_model(arms: ArmComparison) -> Iterator[str]:
         "mean for each arm and visit and a random intercept for each patient, fitted by REML"
         + (f" and adjusted for {listed(covariates, _ALL)}." if covariates else ".")
     )
+    if some := analysed(arms):
+        yield some
     yield (
-        "The difference was averaged equally over the visits under treatment. Its interval and p-value use "
-        "errors that are robust by patient (sandwich), with a small-sample correction."
+        "The difference was averaged equally over the visits under treatment at which both arms had two or "
+        "more scores. Its interval and p-value use errors that are robust by patient (sandwich), with a "
+        "small-sample correction."
     )
     if len(arms.interaction):
         yield "The model was fitted within each subgroup, and the differences were compared by Welch's test."
@@ -79,7 +82,10 @@ def _mixed_model(arms: ArmComparison) -> Iterator[str]:
             "brings a limit of the interval to zero."
         )
     if fit.has_deaths:
-        yield "The risk of death by the last visit was estimated in each arm by the Kaplan-Meier method."
+        yield (
+            "The risk of death by the last visit was estimated in each arm by the Kaplan-Meier method. For "
+            "the interval and test of a difference, each arm was given one more death and one more survivor."
+        )
 
 
 def _items(fit: StatesFit) -> Iterator[str]:
@@ -151,7 +157,7 @@ def _treatment(arms: ArmComparison) -> Iterator[str]:
     when = " after baseline" if fit.coding.first_treated else ""
     if options.on_items:
         yield f"One parameter an arm shifted every item{when}."
-    if fit.model.move_terms:
+    if fit.model.move_terms and fit.n_states > 1:
         yield "One parameter an arm shifted each move, in proportion to the change in score that it brings."
     if fit.coding.first_treated:
         yield _BESIDE_THE_ARMS[options.treatment_model]

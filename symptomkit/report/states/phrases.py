@@ -15,6 +15,7 @@ from symptomkit.figures.states.names import (
     visit_name,
     visit_word,
 )
+from symptomkit.states.arms import ArmComparison
 from symptomkit.states.model.covariates import arm_contrasts
 from symptomkit.states.results.facade import StatesFit
 
@@ -38,9 +39,18 @@ def sample(fit: StatesFit) -> str:
     return f"{count(fit.n_patients, 'patient')}, {count(fit.summary.n_visits, 'completed visit')}"
 
 
-def arm_sizes(fit: StatesFit) -> str:
-    sizes = zip(arm_names(fit), np.bincount(fit.problem.data.arm), strict=True)
-    return "patients: " + listed((f"{n:,} on {arm}" for arm, n in sizes), len(fit.coding.arms))
+def arm_sizes(fit: StatesFit, sizes: pd.Series | None = None) -> str:
+    named = zip(arm_names(fit), np.bincount(fit.problem.data.arm) if sizes is None else sizes, strict=True)
+    return "patients: " + listed((f"{n:,} on {arm}" for arm, n in named), len(fit.coding.arms))
+
+
+def analysed(arms: ArmComparison) -> str:
+    """Whom the mixed model has, if not everyone."""
+    sizes, when = arms.withdrawal["analysed"], " at and after baseline" * (arms.adjustment != "none")
+    return (
+        f"The mixed model had the {sizes.sum():,} of {arms.fit.n_patients:,} patients with a score{when} "
+        f"({arm_sizes(arms.fit, sizes).removeprefix('patients: ')})."
+    ) * bool(sizes.sum() < arms.fit.n_patients)
 
 
 def contrast_names(fit: StatesFit) -> dict[str, str]:

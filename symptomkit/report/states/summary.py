@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from symptomkit._util.text import count, listed, p_value, percent
 from symptomkit.data.options import TOTAL
 from symptomkit.figures.states.names import score_name, visit_name
@@ -10,6 +12,7 @@ from symptomkit.report.blocks import Findings, Section
 from symptomkit.report.states import answer, arms, course, phrases, terms
 from symptomkit.report.states.analysis import StatesAnalysis
 from symptomkit.report.states.phrases import CI, quoted, sentence, share
+from symptomkit.states.arms.survival import risk_of_death
 from symptomkit.states.model.options import MOST_STATES
 from symptomkit.states.results.estimates import DEAD
 from symptomkit.states.results.facade import StatesFit
@@ -36,7 +39,10 @@ def _deaths(fit: StatesFit) -> str:
     if not fit.has_deaths:
         return ""
     dead = fit.intervals("prevalence").loc[fit.coding.visits[-1], DEAD]
-    return f"By {phrases.last_visit(fit)}, an estimated {share(dead, CI)} of patients had died."
+    plain = risk_of_death(fit, np.ones(fit.n_patients, bool)).iloc[-1]
+    risks = {"Kaplan-Meier": plain, "the state model": dead}
+    said = [f"{share(risk, CI)} by {method}" for method, risk in risks.items() if risk["estimate"] >= 0]
+    return f"The risk of having died by {phrases.last_visit(fit)} was {', and '.join(said)}."
 
 
 def _scores(fit: StatesFit) -> str:

@@ -60,6 +60,14 @@ class MixedModel:
         residuals = np.where(trial.analysed, trial.scores - fitted, 0.0)
         return cls(trial, np.nan_to_num(x), own, coefficients, inverse, ratio, variance, residuals)
 
+    @property
+    def predicted(self) -> Array:
+        """(N, T) each patient's scores after baseline, with their own intercept."""
+        trial = self.trial
+        means = self.coefficients[: len(trial.arms) * len(trial.visits)].reshape(len(trial.arms), -1)
+        intercept = self.residuals.sum(axis=1) * self.ratio / (1 + trial.analysed.sum(axis=1) * self.ratio)
+        return means[trial.arm] + (self.own + intercept)[:, None]
+
     def estimate(self, on_means: Array, on_slopes: Array | float = 0.0) -> Estimate:
         """A weighted sum of the means (A, T) and the slopes.
 

@@ -12,25 +12,28 @@ from symptomkit.states.engine.arrays import Array
 
 
 def withdrawal(trial: Trial, attendance: Array) -> pd.DataFrame:
-    """By arm. A patient who withdrew and later died counts as withdrawn."""
+    """By arm. A patient who withdrew and later died counts as withdrawn. `analysed` is by the mixed model."""
     withdrew = (attendance == LEFT).any(axis=1)
     died = (attendance[:, -1] == DEAD) & ~withdrew
     outcomes = {"patients": True, "completed": ~withdrew & ~died, "withdrew": withdrew, "died": died}
     table = pd.DataFrame(
         {name: (trial.members & who).sum(axis=1) for name, who in outcomes.items()}, trial.arms
     )
-    return table.assign(share=table["withdrew"] / table["patients"])
+    return table.assign(share=table["withdrew"] / table["patients"], analysed=trial.followed)
 
 
 def tipping_points(model: MixedModel, panel: Panel) -> pd.DataFrame:
     """By contrast and arm: the least addition to its patients' scores after they withdrew that moves a limit
     of the interval to zero. The model takes them to go on like similar patients who stayed."""
     trial, gone, rows = model.trial, panel.attendance() == LEFT, {}
-    span = sum(np.ptp(points) for points in panel.points().values())
+    room = np.nan_to_num(sum(max(points) for points in panel.points().values()) - model.predicted)
+    known = gone & ~np.isnan(model.own)[:, None]
     for k, (difference, weights) in enumerate(zip(model.overall(), trial.visit_weights, strict=True)):
         for arm, direction in ((k + 1, 1), (0, -1)):
             worse_by, becomes = _tipping_point(difference, gone @ weights, trial.members[arm], direction)
-            rows[trial.contrasts[k], trial.arms[arm]] = (worse_by, becomes, worse_by <= span)
+            lost = (known * weights)[trial.members[arm]]
+            possible = worse_by * lost.sum() <= (lost * room[trial.members[arm]]).sum()
+            rows[trial.contrasts[k], trial.arms[arm]] = (worse_by, becomes, possible)
     index = pd.MultiIndex.from_tuples(rows, names=["contrast", "arm"])
     return pd.DataFrame(rows.values(), index, ["worse_by", "becomes", "possible"])
 

@@ -118,8 +118,8 @@ def _covariates(fit: FitRecord) -> Iterator[Notice]:
     effects = item_effects(fit).loc[list(design.columns)]
     if len(separated := effects.index[effects["se"] * np.array(design.scale) > WILD]):
         text = (
-            f"Separation in {', '.join(separated)}: a group gave only the lowest or only the highest "
-            "answers, so the effect has no finite estimate."
+            f"Separation in {', '.join(separated)}: the effect has no finite estimate, as when a group or "
+            "a state has only the lowest or only the highest answers."
         )
         yield Notice("separation", text, True)
     if any(design.columns for part, design in fit.coding.designs.items() if part != "items"):
