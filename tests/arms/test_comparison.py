@@ -11,7 +11,7 @@ import symptomkit as sk
 from benchmarks.arms_real import real_trial
 from benchmarks.arms_simulated import risks_of_death
 from benchmarks.deaths import ANSWERS
-from symptomkit.report.states import phrases
+from symptomkit.report.states import answer, phrases
 from symptomkit.states.arms import state_differences
 
 MODEL = {"treatment": "arm", "n_states": 2, "family": "plain", "random_effect": "none"}
@@ -83,6 +83,11 @@ def test_those_with_no_later_score_are_not_counted_as_analysed():
     assert "the 50 of 60 patients" in phrases.analysed(arms)
     for given in (arms, None):
         assert {*sk.check_robustness(comparison, given).table.loc["score, mixed model", "patients"]} == {50}
+
+
+def test_the_first_page_says_when_visits_are_left_out():
+    panel = panel_of(TREATED, 60, edit=lambda f: f[(f["arm"] == "placebo") | (f["visit"] < 3)])
+    assert "over 1 of the 3 later visits" in answer.score(sk.compare_arms(panel, **MODEL))
 
 
 def test_a_tipping_point_is_possible_only_if_the_leavers_have_that_much_room():

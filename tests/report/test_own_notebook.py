@@ -4,16 +4,19 @@ import base64
 
 import nbformat
 import openpyxl
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from small_study import write_study
 from typer.testing import CliRunner
 
-from symptomkit import InputError
+from symptomkit import InputError, Study
 from symptomkit.cli import app
 from symptomkit.errors import NotebookFailed
+from symptomkit.report.analysis import Analysis
 from symptomkit.report.publish import document
+from symptomkit.report.publish.results import under_aliases
 from symptomkit.report.render import render_report
 
 PICTURE = base64.b64encode(b"\x89PNG").decode()
@@ -57,6 +60,8 @@ def test_the_users_prose_tables_and_figures_reach_the_report(tmp_path):
         code("page.fit.predict()"),
         code("page.panel.scores.head(2).style"),
         code("import pandas as pd\npd.read_csv(page.panel.files[0]).head(2)"),
+        code("pd.read_csv(page.panel.files[0]).iloc[0]"),
+        code("page.panel.scores.head(2).unstack().reset_index()"),
         code("pd.DataFrame({'styled': [0.25]}).style.format('{:.0%}')"),
         code("import plotly.graph_objects as go\ngo.Figure(go.Bar(y=[314159]))"),
         code("import warnings\nwarnings.warn(study)"),
@@ -79,6 +84,17 @@ def test_the_users_prose_tables_and_figures_reach_the_report(tmp_path):
     assert "25%" in page.text
     for text in (html, (tmp_path / "study/states.ipynb").read_text("utf-8")):
         assert "MRN0" not in text and tmp_path.name not in text
+
+
+@pytest.mark.parametrize("patient", ["id", ["site", "id"]])
+def test_numbers_under_the_patient_columns_name_are_withheld_since_they_may_be_counts(tmp_path, patient):
+    frame = pd.DataFrame({"id": [1, 1, 2, 2], "site": "A", "visit": [1, 2] * 2, "pain": [0, 1, 1, 0]})
+    frame.to_csv(tmp_path / "visits.csv", index=False)
+    data = {"file": "visits.csv", "patient": patient, "visit": "visit", "items": ["pain"]}
+    analysis = Analysis(Study.from_keys({"data": data}, tmp_path / "study.toml"))
+    counts = under_aliases(frame.groupby("visit").agg({"id": "nunique"}), analysis)
+    assert list(counts["id"]) == ["(withheld)"] * 2
+    assert not {1, 2} & {*under_aliases(frame.groupby("id")[["pain"]].mean(), analysis).index}
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,9 @@ def selection(analysis: ConsistencyAnalysis) -> Block:
         "Step"
     )
     caption = f"Stepwise selection among {n_terms} terms, all in {count(regression.n_patients, 'patient')}."
-    note = f"Lower DIC is better. Further terms gained less than {LEAST_GAIN:g} each, and were not taken."
+    note = (
+        f"Lower DIC is better. Further terms gained less than {LEAST_GAIN:g} on average, and were not taken."
+    )
     return Section(
         [
             Table(selected.path, caption, shown, note),
@@ -144,7 +146,8 @@ def _units(regression: Regression) -> Sequence[str]:
 
 def _basis(regression: Regression) -> str:
     adjusted = "adjusted" if regression.adjusted else "not adjusted"
-    return f"{count(regression.n_patients, 'patient')}, {adjusted} for tick rate and length"
+    within = f", of whom {regression.n_compared:,} are compared with themselves" * bool(regression.within)
+    return f"{count(regression.n_patients, 'patient')}{within}, {adjusted} for tick rate and length"
 
 
 def _contrasts(regression: Regression, caption: str) -> Table:
@@ -154,6 +157,11 @@ def _contrasts(regression: Regression, caption: str) -> Table:
         "Ratio of precisions (95% interval)": intervals(table["ratio"]),
     }
     note = "Points are on the score's scale, from 0 to 100, for a patient who is otherwise average."
+    if interactions := [term_name(term) for term in regression.terms if ":" in term]:
+        note += (
+            f" Effects are averaged over the interactions ({listed(interactions, len(interactions))}), so "
+            "they can differ from those without them, above all where a combination has few patients."
+        )
     return Table(table, f"{caption} ({_basis(regression)}).", pd.DataFrame(shown), note)
 
 

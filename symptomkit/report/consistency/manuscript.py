@@ -83,6 +83,8 @@ def _regression(analysis: ConsistencyAnalysis) -> Iterator[str]:
     regression = (
         analysis.regression(analysis.main_terms or options.covariates) if options.covariates else None
     )
+    if not isinstance(regression, Regression):  # too many terms at once, but some of them may be selected
+        regression = getattr(analysis.selection, "regression", None)
     if not isinstance(regression, Regression):
         return
     terms, shape = listed(map(term_name, options.covariates), 100), priors.inverse_lambda
@@ -115,7 +117,8 @@ def _regression(analysis: ConsistencyAnalysis) -> Iterator[str]:
     if analysis.selection is not None:
         yield (
             "Terms were selected stepwise by DIC from none. Unlike the published method, main effects stayed "
-            f"under their interactions, and each term had to gain {LEAST_GAIN:g}."
+            f"under their interactions, and we took the best model on the path when each term was "
+            f"charged {LEAST_GAIN:g}."
         )
 
 
@@ -126,3 +129,5 @@ def _sampling(analysis: ConsistencyAnalysis) -> Iterator[str]:
         "were lengthened, up to a limit, until each score's R-hat was under 1.01, with 400 effective draws. "
         "Posterior intervals are equal-tailed."
     )
+    if analysis.options.sensitivity:
+        yield "The diaries were scored again with each of three priors changed in both directions."

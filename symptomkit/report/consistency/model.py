@@ -48,7 +48,7 @@ def grouping(analysis: ConsistencyAnalysis) -> Block:
     if len(fits) > 1:
         rho = fits[0].ranked["consistency"].corr(fits[1].ranked["consistency"], "spearman")
         caption = (
-            f"Ranks of {count(n, 'patient')} by the paper's score, with and without symptom groups; 1 is the "
+            f"The ranks of {sizes} patients by the paper's score, with and without symptom groups; 1 is the "
             f"most consistent. The rank correlation is {number(rho)}."
         )
         blocks.append(Figure(rank_plot(fits[0], fits[1], analysis.aliases), caption))

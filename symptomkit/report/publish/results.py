@@ -8,12 +8,15 @@ import plotly.graph_objects as go
 from IPython import get_ipython
 from IPython.display import HTML, display
 
+from symptomkit._util.options import as_list
 from symptomkit._util.printing import Printed
 from symptomkit.data.read.cells import fold
 from symptomkit.report.analysis import Analysis
 from symptomkit.report.blocks import Block, KitSection, Prose, Section, Table
 from symptomkit.report.page import as_block
 from symptomkit.study import load_study
+
+_WITHHELD = "(withheld)"
 
 
 def show_as_blocks(study_file: str) -> None:
@@ -47,25 +50,31 @@ def show_as_blocks(study_file: str) -> None:
 
 
 def under_aliases(table: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
-    """The table with an alias for each patient, in any column or axis that is named as the patients are."""
+    """The table with an alias for each patient, in any axis, column or row that is named as they are."""
     if analysis.study.report.identifiers:
         return table
     data, aliases = analysis.study.data, analysis.aliases
-    present = {fold(str(name)) for name in (*table.columns, *table.columns.names, *table.index.names)}
-    # Of ["site", "subject"], the site alone names no one.
-    keys = ["patient"], [data.patient_column], data.patient_columns, map(data.in_file, data.patient_columns)
-    names = {name for key in keys if (folded := {*map(fold, key)}) <= present for name in folded}
+    columns = ["patient", data.patient_column, *data.patient_columns]
+    names = {fold(name) for column in columns for name in (column, data.in_file(column))}
     known = {name: name for name in aliases} | aliases.to_dict()
 
-    def alias(patient: object) -> str:
-        return known.get(patient, "(withheld)")
+    def named(label: object) -> str:
+        return fold(" ".join(map(str, as_list(label))).strip())
 
-    table = table.copy()
+    def alias(patient: object) -> str:
+        return known.get(patient, _WITHHELD)
+
+    def in_cells(table: pd.DataFrame) -> pd.DataFrame:
+        table = table.copy()
+        for place, (label, cells) in enumerate(table.items()):
+            if named(label) in names:  # numbers under the file's own name may be counts of patients
+                sure = named(label) == "patient"
+                table.isetitem(place, [alias(x) if sure or isinstance(x, str) else _WITHHELD for x in cells])
+        return table
+
     for axis, labels in enumerate(table.axes):
         for level, name in enumerate(labels.names):
-            if fold(str(name)) in names:
+            if named(name) in names:
                 table = table.rename(alias, axis=axis, level=level)
-    for place, name in enumerate(table.columns):
-        if fold(str(name)) in names:
-            table.isetitem(place, table.iloc[:, place].map(alias))
-    return table
+    has_such_a_row = any(named(label) in names for label in table.index.unique(0))
+    return in_cells(in_cells(table.T).T if has_such_a_row else table)

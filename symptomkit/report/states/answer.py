@@ -54,19 +54,25 @@ def deaths(arms: ArmComparison) -> str:
         return f"The arms' deaths ({fit.summary.n_deaths:,} in all) could not be compared."
     table[phrases.LIMITS] *= 100
     risk = arms.kaplan_meier.loc[arms.arms[0], fit.coding.visits[-1]]
+    others = [arm for arm in arm_names(fit)[1:] if arm not in table.index]
     return (
         f"By {last_visit(fit)}, {phrases.share(risk, CI)} of patients on {arm_names(fit)[0]} had died, and "
-        f"that risk was {_verdicts(table, ('lower', 'higher'), 'percentage points')}, by Kaplan-Meier."
+        f"that risk was {_verdicts(table, ('lower', 'higher'), 'percentage points')}, by Kaplan-Meier"
+        + (f"; too few on {listed(others, _ALL)} were followed that long for an estimate." if others else ".")
     )
+
+
+def _visits_used(arms: ArmComparison) -> tuple[list[int], int]:
+    """How many the contrasts average over, and how many there are after baseline."""
+    used = arms.mixed_difference["visits"].drop(list(arms.not_estimable))
+    return sorted({*used}), len(arms.fit.coding.visits) - arms.fit.coding.first_treated
 
 
 def outcome(arms: ArmComparison) -> str:
     """What the mixed model compares."""
-    fit, name = arms.fit, score_name(arms.fit.coding)
-    n_visits = len(fit.coding.visits) - fit.coding.first_treated
-    used = arms.mixed_difference["visits"].drop(list(arms.not_estimable))
-    visits = "later visits" if arms.adjustment == "change" else "visits"
-    when = f"over the {n_visits:,} {visits}" if (used == n_visits).all() else f"over the {visits}"
+    fit, name, (used, n_visits) = arms.fit, score_name(arms.fit.coding), _visits_used(arms)
+    some = "" if used in ([], [n_visits]) else f"{' or '.join(map(str, used))} of "
+    when = f"over {some}the {n_visits:,} {'later ' * (arms.adjustment == 'change')}visits"
     when += " after baseline" * (arms.adjustment == "baseline")
     when = when if n_visits > 1 else f"at {last_visit(fit)}"
     if arms.adjustment == "change":
@@ -168,7 +174,9 @@ def tipping_point(arms: ArmComparison) -> str:
     points = points[points.index.isin(clear, "contrast")] if len(clear) else points
     if points.empty:
         result = "a clear result" if len(clear) else "the result"
-        return f"no worsening of their scores, within the scale, would change {result}"
+        used, n_visits = _visits_used(arms)
+        gap = ", but it leaves out the visits that too few reached" * (used[0] < n_visits)
+        return f"no worsening of their scores, within the scale, would change {result}{gap}"
     contrast, arm = points["worse_by"].idxmin()
     worse_by, becomes = points.loc[(contrast, arm), ["worse_by", "becomes"]]
     compared = phrases.contrast_names(fit)[contrast]

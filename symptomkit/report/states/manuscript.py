@@ -31,6 +31,7 @@ _BESIDE_THE_ARMS = {
     "randomised": "All arms shared a further shift after baseline, and were taken to be alike at baseline.",
     "paper": "Neither a change that all arms share nor a difference at baseline was allowed for.",
 }
+_PLAIN_RISK = "The risk of death by the last visit was also estimated by the Kaplan-Meier method."
 _CHAINS = {
     "constant": "Transition probabilities were the same between all visits",
     "by_visit": "Each step between visits had its own transition probabilities",
@@ -42,7 +43,7 @@ def methods(analysis: StatesAnalysis) -> Section:
     fit, arms = analysis.fit, analysis.arms
     software = f"The analysis used symptomkit {__version__}, with seed {analysis.study.seed}."
     paragraphs = [
-        [*_score(fit), *(_mixed_model(arms) if arms else ())],
+        [*_score(fit), *(_mixed_model(arms) if arms else [_PLAIN_RISK] * fit.has_deaths)],
         [*_items(fit), *_chain(fit), *(_treatment(arms) if arms else ())],
         [*_estimation(analysis), *_intervals(analysis), software],
     ]

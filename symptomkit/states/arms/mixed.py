@@ -62,11 +62,11 @@ class MixedModel:
 
     @property
     def predicted(self) -> Array:
-        """(N, T) each patient's scores after baseline, with their own intercept."""
-        trial = self.trial
+        """(N, T) the scores after baseline, by each patient's own intercept and baseline, if known."""
+        trial, own = self.trial, pd.Series(self.own)
         means = self.coefficients[: len(trial.arms) * len(trial.visits)].reshape(len(trial.arms), -1)
         intercept = self.residuals.sum(axis=1) * self.ratio / (1 + trial.analysed.sum(axis=1) * self.ratio)
-        return means[trial.arm] + (self.own + intercept)[:, None]
+        return means[trial.arm] + (own.fillna(own.mean()).to_numpy() + intercept)[:, None]
 
     def estimate(self, on_means: Array, on_slopes: Array | float = 0.0) -> Estimate:
         """A weighted sum of the means (A, T) and the slopes.

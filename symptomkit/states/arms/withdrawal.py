@@ -26,12 +26,11 @@ def tipping_points(model: MixedModel, panel: Panel) -> pd.DataFrame:
     """By contrast and arm: the least addition to its patients' scores after they withdrew that moves a limit
     of the interval to zero. The model takes them to go on like similar patients who stayed."""
     trial, gone, rows = model.trial, panel.attendance() == LEFT, {}
-    room = np.nan_to_num(sum(max(points) for points in panel.points().values()) - model.predicted)
-    known = gone & ~np.isnan(model.own)[:, None]
+    room = sum(max(points) for points in panel.points().values()) - model.predicted
     for k, (difference, weights) in enumerate(zip(model.overall(), trial.visit_weights, strict=True)):
         for arm, direction in ((k + 1, 1), (0, -1)):
             worse_by, becomes = _tipping_point(difference, gone @ weights, trial.members[arm], direction)
-            lost = (known * weights)[trial.members[arm]]
+            lost = (gone * weights)[trial.members[arm]]
             possible = worse_by * lost.sum() <= (lost * room[trial.members[arm]]).sum()
             rows[trial.contrasts[k], trial.arms[arm]] = (worse_by, becomes, possible)
     index = pd.MultiIndex.from_tuples(rows, names=["contrast", "arm"])
