@@ -207,3 +207,5 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         sys.exit(plain_message(error))
+    finally:
+        gc.freeze()  # nor need they be searched for garbage on the way out
