@@ -5,6 +5,7 @@ from symptomkit.data import Panel, require_panel
 from symptomkit.errors import anonymous
 from symptomkit.states.arms import check_arms
 from symptomkit.states.fit import code_data
+from symptomkit.states.model.covariates import arm_names
 from symptomkit.states.model.options import StatesOptions
 
 
@@ -23,7 +24,8 @@ def check_study(panel: Panel, options: StatesOptions) -> list[str]:
     if options.treatment:
         check_arms(complete, options)
         if options.control is None:
-            lines.append(f"The control is taken to be {coding.arms[0]}. Set `control` for another.")
+            control = arm_names(complete, models[0])[0]
+            lines.append(f"The control is taken to be {control}. Set `control` for another.")
     if n_left_out := len(panel.patients) - len(complete.patients):
         lines.append(f"{count(n_left_out, 'patient')} will be left out for lack of an arm or a covariate.")
     return lines

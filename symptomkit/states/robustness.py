@@ -173,7 +173,7 @@ def _of_cohort(fit: StatesFit) -> Found:
     def low_share() -> pd.DataFrame | str:
         term = pd.Index(["first to last visit"])
         table = fit.uncertainty.table(change, term, "difference", fit.model.chain_part)
-        return _rows(table.clip(-1, 1), fit.n_patients, fit.n_states)
+        return _rows(table, fit.n_patients, fit.n_states)
 
     found: Found = {}
     if len(fit.coding.visits) > 1:

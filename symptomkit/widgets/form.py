@@ -85,9 +85,10 @@ class Form(w.Box):
         self.rows = {field.key: self.rows.get(field.key) or self._row(field) for field in shown}
         # A box draws afresh every child after one that changes, which would wipe text that is half typed.
         self.places = {key: self.places.get(key) or w.Box().add_class("sk-place") for key in self.rows}
-        for key, place in self.places.items():
-            place.children = [self.rows[key], *[self.message] * (key == self._message_after)]
-        self.children = [*self.places.values(), *[self.message] * (self._message_after not in self.rows)]
+        for key, row in self.rows.items():
+            self.places[key].children = [row, self.message] if key == self._message_after else [row]
+        places = list(self.places.values())
+        self.children = places if self._message_after in self.rows else [*places, self.message]
 
     def _row(self, field: Field) -> w.Widget:
         def tell(value: Any) -> None:

@@ -47,10 +47,12 @@ def arm_sizes(fit: StatesFit, sizes: pd.Series | None = None) -> str:
 def analysed(arms: ArmComparison) -> str:
     """Whom the mixed model has, if not everyone."""
     sizes, when = arms.withdrawal["analysed"], " at and after baseline" * (arms.adjustment != "none")
+    if sizes.sum() == arms.fit.n_patients:
+        return ""
     return (
         f"The mixed model had the {sizes.sum():,} of {arms.fit.n_patients:,} patients with a score{when} "
         f"({arm_sizes(arms.fit, sizes).removeprefix('patients: ')})."
-    ) * bool(sizes.sum() < arms.fit.n_patients)
+    )
 
 
 def contrast_names(fit: StatesFit) -> dict[str, str]:

@@ -64,6 +64,8 @@ class Uncertainty:
             lower, upper = np.where(stuck, [lower, upper], np.quantile(draws, [0.025, 0.975], axis=0))
             if scale in ("effect", "difference"):  # so that the interval and the p-value agree
                 lower, upper = estimate + _SIDES * Z * spread
+        if scale == "difference":
+            lower, upper = np.clip([lower, upper], -1, 1)
         columns = {"se": se, "lower": np.minimum(lower, estimate), "upper": np.maximum(upper, estimate)}
         if scale in ("effect", "difference"):
             columns["p"] = 2 * ndtr(-np.abs(estimate) / np.maximum(spread, 1e-300))

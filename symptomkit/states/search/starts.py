@@ -76,10 +76,8 @@ def convert(source: Model, point: Array, target: Model, states: Array | None = N
         new.locations[:], new.masses[:] = old.locations, old.masses
     elif 0 < len(old.masses) < len(new.masses):  # the heaviest point is split
         kept = np.append(np.arange(len(values)), [weights.argmax()] * (len(new.masses) - len(values)))
-        new.locations[:], new.masses[:, 0] = (
-            values[kept],
-            old.masses[kept, 0] - np.log(np.bincount(kept)[kept]),
-        )
+        new.locations[:] = values[kept]
+        new.masses[:, 0] = old.masses[kept, 0] - np.log(np.bincount(kept)[kept])
     else:
         sd = np.sqrt(weights @ (values - weights @ values) ** 2)
         new.locations[:] = sd * (np.linspace(-1.3, 1.3, target.n_nodes) if len(new.masses) else 1.0)
